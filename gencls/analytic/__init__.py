@@ -1,0 +1,1 @@
+"""Sufficient statistics, closed forms and EM: the fast path, and the witness for the generic solvers."""

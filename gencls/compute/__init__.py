@@ -1,0 +1,1 @@
+"""Where arithmetic runs: precision, row blocks and the compile cache."""

@@ -1,0 +1,1 @@
+"""Arrays, frames, files and bundled sets become one checked, numeric table."""

@@ -1,0 +1,1 @@
+"""The scikit-learn face: choose a solver, hold the result, predict and save."""

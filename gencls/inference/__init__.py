@@ -1,0 +1,1 @@
+"""Generic solvers. They see a NumPyro program and nothing else."""

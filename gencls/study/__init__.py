@@ -1,0 +1,1 @@
+"""Comparing fits and verifying solvers."""
