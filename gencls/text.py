@@ -1,0 +1,105 @@
+"""Users' text stays text: in a terminal, a spreadsheet, HTML, LaTeX and a figure."""
+
+import html
+import os
+import re
+import secrets
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+from rich.markup import escape
+
+# C0 and C1 controls, line separators, lone surrogates, and the marks that reverse reading order.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # At the start of a table row these would be read as arguments of the `\\` before them.
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "λ": r"$\lambda$",
+    }
+)
+
+
+def printable(text: object) -> str:
+    """Spell out control characters (a newline becomes `\\n`), so that nothing acts on them."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+
+
+def for_terminal(text: object) -> str:
+    """Rich markup that shows `text` literally. Print it on a `Console(emoji=False)`."""
+    return escape(printable(text))
+
+
+def for_html(text: object) -> str:
+    """HTML that shows `text` literally, between tags or in a quoted attribute."""
+    return html.escape(printable(text))
+
+
+def for_latex(text: object) -> str:
+    """LaTeX that typesets `text` literally."""
+    return printable(text).translate(_LATEX)
+
+
+def for_matplotlib(text: object) -> str:
+    """A matplotlib label in which dollar signs do not start mathematics."""
+    return printable(text).replace("$", r"\$")
+
+
+def for_spreadsheet(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run. Numbers, even as text, are kept."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell
+
+
+def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str]) -> None:
+    """Write `frame`, without its index, so that no cell or header can become a formula.
+
+    `target` is an open text stream, or a path, which is replaced whole or not at all.
+    """
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            cells = [for_spreadsheet(cell) for cell in frame.iloc[:, position]]
+            safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
+    safe = safe.rename(columns=for_spreadsheet)
+    # With this line ending the writer quotes a cell that holds either character; unquoted, a
+    # carriage return would start a new row. Those outside quotes then become plain newlines.
+    pieces = safe.to_csv(index=False, lineterminator="\r\n").split('"')
+    pieces[::2] = [piece.replace("\r\n", "\n") for piece in pieces[::2]]
+    text = '"'.join(pieces)
+    if isinstance(target, str | os.PathLike):
+        write_text(text, target)
+    else:
+        target.write(text)
+
+
+def write_text(text: str, path: str | os.PathLike[str]) -> None:
+    """Write UTF-8 text to `path`, which is replaced whole or not at all."""
+    path = Path(path)
+    if path.exists() and not path.is_file():  # A device or a pipe must be written to, not replaced.
+        path.write_text(text, encoding="utf-8", newline="")
+        return
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8", newline="")
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
