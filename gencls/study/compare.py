@@ -1,0 +1,75 @@
+"""`compare`: every model under every method, scored on the same held-out rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gencls.study.candidates import choose_candidates
+from gencls.study.comparison import Comparison
+from gencls.study.dataset import read_dataset, read_test_set
+from gencls.study.options import whole_number
+from gencls.study.running import run_study
+from gencls.study.splits import plan_splits
+
+__all__ = ["Comparison", "compare"]
+
+
+def compare(
+    X: Any,
+    y: Any = None,
+    *,
+    models: Any = None,
+    methods: str | Sequence[str] | None = None,
+    priors: Any = None,
+    lam: float | Sequence[float] | None = None,
+    baselines: Mapping[str, Any] | Sequence[Any] | None = None,
+    folds: int | None = None,
+    repeats: int = 1,
+    test: Any = None,
+    train_sizes: Sequence[float] | None = None,
+    components: int | Sequence[int] | None = None,
+    covariance_type: str | Sequence[str] | None = None,
+    sampler: Any = None,
+    sample_weight: Any = None,
+    random_state: int | None = 0,
+    name: str | None = None,
+) -> Comparison:
+    """Fit models by MLE, MAP and Bayes on the same splits, and score them on the held-out rows.
+
+    Args:
+        X: (n, d) array, or pandas or polars frame. Text columns and missing cells are welcome.
+        y: (n,) labels; a missing one marks an unlabelled row. Without `y`, mixtures are compared
+            by held-out log density.
+        models: names (`lr`, `lda`, `qda`, `gnb`, `nb`, `gmm`) or gencls estimators, as a list or as a
+            dict by display name. Default: the first four, and `nb` if a column is not a plain number.
+        methods: any of `mle`, `map` and `bayes`. Default: all three.
+        priors: `"default"`, `"gaussian"` or prior objects, each used for both MAP and Bayes. If left
+            out, MAP runs under the Gaussian prior and the model's default, and Bayes under the default.
+        lam: λ of the standardised Gaussian prior, or several to sweep. Default: 0.5.
+        baselines: scikit-learn estimators, as a dict by display name or as a list.
+        folds: the number of stratified folds. Default: 5.
+        repeats: how many times to reshuffle the folds (with `test`, the learning curves' subsets).
+        test: `(X_test, y_test)` or `(X_test, y_test, weights)` to score on in place of folds;
+            for mixtures, `X_test` will do.
+        train_sizes: sizes for learning curves: whole numbers of rows, or fractions of a training set.
+        components: the number of components of `gmm`, or several.
+        covariance_type: `full` (default), `tied`, `diag` or `spherical` for `gmm`, or several.
+        sampler: the solver for posteriors that have no closed form. Default: a short NUTS run.
+        sample_weight: (n,) row weights, used in fitting and in scoring.
+        random_state: seeds the splits and every fit. With `None` a seed is drawn and recorded.
+        name: what to call the data in titles.
+    """
+    if random_state is None:
+        random_state = int(np.random.default_rng().integers(2**31))
+    seed = whole_number("random_state", random_state, 0, 2**32 - 1)
+    data = read_dataset(X, y, sample_weight)
+    candidates, notes = choose_candidates(
+        data, models, methods, priors, lam, baselines, components, covariance_type, sampler
+    )
+    if candidates[0].is_density and data.classes is not None:
+        data = data.without_labels()
+        notes.append("Mixtures do not use the labels.")
+    test_data = None if test is None else read_test_set(test, data)
+    plan = plan_splits(data, test_data, folds, repeats, train_sizes, seed)
+    return Comparison(run_study(candidates, plan, seed), notes, name)
