@@ -8,6 +8,7 @@ import pandas as pd
 # Spreadsheets and fixed-width exports leave no-break spaces, zero-width marks and NULs around values.
 PADDING = " \t\r\n\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 MISSING = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+_NO_TEXT, _NO_NUMBERS = pd.Series(dtype="str"), pd.Series(dtype=float)
 
 
 class FileWarning(UserWarning):
@@ -53,16 +54,14 @@ class Column:
 
 def column_from_cells(name: str, place: str, cells: pd.Series) -> Column:
     """Sort cells into text and stored numbers. Dates and booleans count as text."""
-    present = cells.dropna()
     if pd.api.types.is_any_real_numeric_dtype(cells.dtype):
-        is_number = pd.Series(True, index=present.index)
-    elif cells.dtype == object:
-        is_number = present.map(lambda cell: type(cell) in (int, float)).astype(bool)
-    else:
-        is_number = pd.Series(False, index=present.index)
-    text = present[~is_number]
+        return Column(name, place, cells.index, _NO_TEXT, cells.dropna())
+    text, stored = cells.dropna(), _NO_NUMBERS
+    if cells.dtype == object:
+        is_number = text.map(lambda cell: type(cell) in (int, float)).astype(bool)
+        text, stored = text[~is_number], text[is_number]
     if not isinstance(text.dtype, pd.StringDtype):
         text = text.astype(object).map(str)
     text = text.astype("str").str.strip(PADDING)
     is_category = isinstance(cells.dtype, pd.CategoricalDtype)
-    return Column(name, place, cells.index, text[text != ""], present[is_number], is_category)
+    return Column(name, place, cells.index, text[text != ""], stored, is_category)

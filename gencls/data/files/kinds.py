@@ -59,16 +59,16 @@ def refuse_false_categories(column: Column) -> None:
         )
 
 
-def warn_of_false_numbers(column: Column, values: pd.Series) -> None:
-    """Row numbers and codes can be fitted as quantities, but that is seldom what is meant."""
-    if len(values) >= FEWEST_ROWS_FOR_AN_ID and (values % 1 == 0).all():
-        counts_rows = (np.diff(values) == 1).all()
-        if counts_rows or (_ID_NAME.fullmatch(column.name) and values.is_unique):
-            warn(
-                f"Column {quote(column.name)} looks like an ID, which can give the class away; "
-                "leave it out with --drop."
-            )
-            return
+def warn_of_row_numbers(name: str, values: pd.Series) -> None:
+    """In a file sorted by class, an ID predicts perfectly."""
+    numbers = values.to_numpy()
+    if len(numbers) < FEWEST_ROWS_FOR_AN_ID or (numbers % 1 != 0).any():
+        return
+    if (np.diff(numbers) == 1).all() or (_ID_NAME.fullmatch(name) and values.is_unique):
+        warn(f"Column {quote(name)} looks like an ID, which can give the class away; omit it with --drop.")
+
+
+def warn_of_codes(column: Column) -> None:
     padded = column.text.str.fullmatch("0[0-9]+")
     if padded.any():
         warn(f"{column.at(padded.idxmax())} was read as a quantity; if it is a code, use --categorical.")

@@ -21,6 +21,25 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _WRITTEN_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 NUMBER = re.compile(f"(?:{'|'.join(_WRITTEN_WITH.values())})")
+_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_WITH_COMMA = re.compile(_WRITTEN_WITH[","])
+
+
+def plain_numbers(column: Column) -> pd.Series | None:
+    """The values of a column that a program wrote and that leaves no doubt, else None.
+
+    A shortcut past the rest of this module, whose checks cost minutes on thousands of columns.
+    """
+    cells = column.text.tolist()
+    if column.is_category or bool(cells) == bool(len(column.stored)) or not all(map(_PLAIN.fullmatch, cells)):
+        return None
+    pointed = [cell for cell in cells if "." in cell]
+    if pointed and all(map(_WITH_COMMA.fullmatch, pointed)):
+        return None
+    values = np.array(cells, dtype=float) if cells else column.stored.to_numpy(float)
+    if not np.isfinite(values).all():
+        return None
+    return pd.Series(values, (column.text if cells else column.stored).index).reindex(column.lines)
 
 
 def without_missing_words(column: Column) -> Column:

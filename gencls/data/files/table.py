@@ -15,8 +15,8 @@ from gencls.data.files.column import MISSING, Column, quote, warn
 from gencls.data.files.delimited import read_delimited
 from gencls.data.files.labels import match_levels, read_labels
 from gencls.data.files.layout import find_columns
-from gencls.data.files.names import find_name, list_names
-from gencls.data.files.numbers import NUMBER, marks_shown, read_numbers
+from gencls.data.files.names import find_name, list_names, loose_name
+from gencls.data.files.numbers import NUMBER, marks_shown, plain_numbers, read_numbers
 from gencls.data.files.parquet import columns_of, read_parquet
 from gencls.data.files.workbook import read_workbook
 
@@ -38,8 +38,13 @@ class RawTable:
     def from_frame(cls, frame: pd.DataFrame, source: str) -> "RawTable":
         return cls(source, _by_name(columns_of(frame, source), source))
 
+    def has(self, name: object) -> bool:
+        return loose_name(name) in map(loose_name, self.columns)
+
     def find(self, name: object) -> str:
         """The file's spelling of a column name."""
+        if isinstance(name, str) and name in self.columns:
+            return name
         return find_name(name, list(self.columns), self.source)
 
     def to_frame(
@@ -56,6 +61,9 @@ class RawTable:
                 typed[name] = self._classes(name, name in marked)
             elif name in dropped:
                 continue
+            elif name not in marked and (values := self._plain(name)) is not None:
+                kinds.warn_of_row_numbers(name, values)
+                typed[name] = values
             elif self._present(name).is_empty:
                 warn(f"Column {quote(name)} of {self.source} has no values and was left out.")
             else:
@@ -80,7 +88,10 @@ class RawTable:
 
     def numbers(self, name: str) -> pd.Series:
         """One column as float64, indexed by line. True and false count as 1 and 0."""
-        column = self._present(self.find(name))
+        name = self.find(name)
+        if (values := self._plain(name)) is not None:
+            return values
+        column = self._present(name)
         if len(column.text) and column.text.iloc[0].lower() in ("true", "false"):
             digits = column.text.str.lower().map({"true": "1", "false": "0"})
             column = replace(column, text=digits.fillna(column.text).astype("str"))
@@ -91,6 +102,9 @@ class RawTable:
         column = self.columns[self.find(name)]
         cells = pd.concat([column.text, column.stored.astype("str")])
         return cells.reindex(column.lines).reset_index(drop=True).rename(column.name)
+
+    def _plain(self, name: str) -> pd.Series | None:
+        return None if self.missing or self.decimal == "," else plain_numbers(self.columns[name])
 
     def _present(self, name: str, keep: frozenset[str] = frozenset()) -> Column:
         """The column without its missing cells."""
@@ -111,7 +125,8 @@ class RawTable:
         column = self._present(name)
         if kinds.holds_numbers(column):
             values = read_numbers(column, self.decimal, self._usual_mark)
-            kinds.warn_of_false_numbers(column, values)
+            kinds.warn_of_row_numbers(name, values)
+            kinds.warn_of_codes(column)
             return values
         kinds.refuse_false_categories(column)
         return self._labels(name)
