@@ -1,0 +1,141 @@
+"""`gencls compare`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+import gencls
+from gencls.cli import options, settings
+from gencls.cli.inputs import read_rows, read_test_rows
+from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choices, numbers, several
+from gencls.cli.output import check_destination, show, tell
+
+RESULT_TABLES = ("results.csv", "splits.csv", "curves.csv")
+
+
+def compare(
+    data: Data,
+    *,
+    columns: Columns,
+    out: Annotated[
+        str | None,
+        Option("--out", "-o", metavar="DIR", help="Also write CSV, LaTeX, a record and report.html here."),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        several("--model", "NAME", f"{options.MODEL_HELP} Default: lr to gnb, and nb if there is text."),
+    ] = None,
+    method: Annotated[list[str] | None, several("--method", "NAME", "mle, map, bayes. Default: all.")] = None,
+    prior: Annotated[
+        list[str] | None,
+        several("--prior", "NAME", f"{options.PRIOR_HELP} Each is used for both map and bayes."),
+    ] = None,
+    lam: Annotated[
+        list[str] | None, several("--lam", "X", "Strengths of the Gaussian prior to try. Default: 0.5.")
+    ] = None,
+    folds: Annotated[int | None, Option(metavar="N", min=2, help="Stratified folds. Default: 5.")] = None,
+    repeats: Annotated[int, Option(metavar="N", min=1, help="Reshuffle the folds this many times.")] = 1,
+    test: Annotated[str | None, Option(metavar="FILE", help="Score on this file instead of folds.")] = None,
+    train_sizes: Annotated[
+        list[str] | None,
+        several("--train-sizes", "N", "Learning curves at these numbers of rows, or fractions like 0.25."),
+    ] = None,
+    components: Annotated[
+        list[str] | None, several("--components", "K", "Compare mixtures of these sizes; needs no target.")
+    ] = None,
+    covariance_type: Annotated[
+        list[str] | None, several("--covariance-type", "NAME", "For gmm: full, tied, diag, spherical.")
+    ] = None,
+    sampler: Annotated[
+        str | None,
+        Option(metavar="NAME", help="nuts, svi or laplace, where bayes is not exact. Default: short nuts."),
+    ] = None,
+    sampling: Sampling,
+    descent: Descent,
+    seed: Seed = 0,
+    reading: Reading,
+) -> None:
+    """Rank models and methods on held-out rows.
+
+    Fits each model by MLE, by MAP (under the Gaussian prior and under its default) and by Bayes, on the
+    same folds. Log-loss, Brier score and calibration error (ECE) are better when lower; "vs best" is the
+    paired difference in log-loss, with its standard error. Mixtures are ranked by held-out log density.
+
+    \b
+    Examples:
+      gencls compare wine
+      gencls compare my.csv --target class --drop id --out results
+      gencls compare train.csv --target class --test test.csv --model lda,qda
+      gencls compare iris --method map --lam 0.01,0.1,1,10
+      gencls compare wine --model lr,gnb --train-sizes 15,30,60,120 --out curves
+      gencls compare my.csv --model gmm --components 2,3
+    """
+    models = choices("--model", model, options.MODELS)
+    if models == ["gmm"] and not components:
+        raise ValueError("--model gmm needs the number of components, as in --components 2,3.")
+    methods = choices("--method", method, options.METHODS)
+    settings.refuse_prior_without_use(methods, prior, lam)
+    if out is not None:
+        _check_folder(out, data, test)
+    study: dict[str, Any] = {
+        "models": models or None,
+        "methods": methods or None,
+        "train_sizes": numbers("--train-sizes", train_sizes) or None,
+        "components": numbers("--components", components) or None,
+        "covariance_type": choices("--covariance-type", covariance_type, options.COVARIANCE_TYPES) or None,
+        **_priors(choices("--prior", prior, options.PRIORS), numbers("--lam", lam)),
+    }
+    if sampler is not None or options.given(sampling) or options.given(descent):
+        name = options.choice("--sampler", sampler or "nuts", options.SAMPLERS)
+        study["sampler"] = settings.make_solver(name, sampling, descent)
+
+    rows = read_rows(data, columns, reading, needs_target=models != ["gmm"] if models else not components)
+    if test is not None:
+        held_out = read_test_rows(test, rows, columns, reading)
+        study["test"] = (held_out.X, held_out.y, held_out.weights)
+    settings.use_compile_cache()
+    comparison = gencls.compare(
+        rows.X,
+        rows.y,
+        sample_weight=rows.weights,
+        folds=folds,
+        repeats=repeats,
+        random_state=seed,
+        name=rows.name,
+        **study,
+    )
+    show(comparison)
+    if out is not None:
+        tell(f"Wrote {', '.join(path.name for path in comparison.save(out))} to {out}.")
+    elif train_sizes:
+        tell("Add --out DIR to keep the learning curves, in curves.csv and report.html.")
+    if (comparison.table["status"] == "failed").all():
+        raise Exit(1)
+
+
+def _priors(names: list[str], strengths: list[float]) -> dict[str, Any]:
+    if not names:
+        return {"lam": strengths or None}
+    if strengths and not any(name.startswith("gaussian") for name in names):
+        raise ValueError("--lam is the strength of the Gaussian prior; add gaussian to --prior, or omit it.")
+    priors: list[Any] = []
+    for name in names:
+        if name.startswith("gaussian"):
+            priors += [settings.make_prior(name, lam) for lam in strengths or [settings.DEFAULT_LAM]]
+        else:
+            priors.append(name)
+    return {"priors": priors}
+
+
+def _check_folder(out: str, *inputs: str | None) -> None:
+    folder = Path(out)
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise NotADirectoryError(f"{nearest} is a file; give --out a folder for the results.")
+    if not os.access(nearest, os.W_OK):
+        raise PermissionError(f"Cannot write in {nearest}: permission denied; choose another --out.")
+    if folder.is_dir():
+        for name in RESULT_TABLES:
+            check_destination(str(folder / name), *inputs)

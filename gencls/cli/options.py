@@ -1,0 +1,169 @@
+"""Options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+MODELS = ("lr", "lda", "qda", "gnb", "nb", "gmm")
+METHODS = ("mle", "map", "bayes")
+PRIORS = ("default", "conjugate", "gaussian", "gaussian-raw")
+COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
+OPTIMISERS = ("lbfgs", "adam", "sgd")
+SAMPLERS = ("nuts", "svi", "laplace")
+
+MODEL_HELP = (
+    "lr (logistic regression), lda, qda, gnb (Gaussian naive Bayes), nb (naive Bayes with a family for "
+    "each column) or gmm (Gaussian mixture)."
+)
+PRIOR_HELP = (
+    "default (conjugate; for lr, gaussian), conjugate, gaussian (exp(-lam*|theta|^2) on standardised "
+    "columns) or gaussian-raw (the same in the columns' own units)."
+)
+
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A CSV, TSV, Parquet or xlsx file, or iris, wine, breast_cancer, digits or penguins.",
+    ),
+]
+ModelFile = Annotated[str, Argument(metavar="FILE", help="A model saved by `gencls fit`.")]
+CsvOut = Annotated[
+    str | None, Option("--out", "-o", metavar="FILE", help="Write the CSV here, not to stdout.")
+]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same numbers.")]
+
+
+def several(flag: str, metavar: str, text: str) -> Any:
+    """An option that may be repeated, or given a list with commas."""
+    return Option(flag, metavar=f"{metavar},...", help=text)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The part that each column plays."""
+
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The column of classes. An empty cell is an unlabelled row.")
+    ] = None
+    drop: Annotated[list[str] | None, several("--drop", "COL", "Leave out columns such as IDs.")] = None
+    categorical: Annotated[
+        list[str] | None, several("--categorical", "COL", "Columns whose numbers are codes, not quantities.")
+    ] = None
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="A column of row weights; weight k counts as k copies.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file cannot say about itself."""
+
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Another spelling of a missing cell, like -999.")
+    ] = None
+    not_missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Keep a usual one, like NA or ?, as a label.")
+    ] = None
+    decimal: Annotated[
+        str | None, Option(metavar=".|,", help="The decimal mark, if the numbers do not show it.")
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="For text that is not UTF-8, UTF-16 or Windows-1252.")
+    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet, if a workbook has several.")] = None
+    header_row: Annotated[
+        int | None, Option(metavar="N", min=1, help="The line of column names, if it is not found.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How long a sampler runs."""
+
+    warmup: Annotated[int | None, Option(metavar="N", help="Steps of adaptation per chain (nuts).")] = None
+    draws: Annotated[int | None, Option(metavar="N", help="Draws to keep; for nuts, per chain.")] = None
+    chains: Annotated[int | None, Option(metavar="N", help="Independent chains (nuts).")] = None
+
+
+@dataclass(frozen=True)
+class Descent:
+    """How an optimiser runs."""
+
+    steps: Annotated[
+        int | None, Option(metavar="N", help="Steps to take (adam, sgd, svi), or at most (lbfgs, em).")
+    ] = None
+    batch_size: Annotated[int | None, Option(metavar="N", help="Rows per step (adam, sgd, svi).")] = None
+    learning_rate: Annotated[
+        float | None, Option(metavar="X", help="The peak learning rate (adam, sgd, svi).")
+    ] = None
+
+
+def given(group: Any) -> dict[str, Any]:
+    """The options of a group that the user set."""
+    return {name: value for name, value in dataclasses.asdict(group).items() if value is not None}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def split(values: Iterable[str] | None) -> list[str]:
+    """`--model lda,qda --model gnb` as one list."""
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
+
+
+def choice(option: str, value: str, known: Sequence[str]) -> str:
+    if value.lower() not in known:
+        raise ValueError(f"{option} cannot be {value!r}; choose from {', '.join(known)}.")
+    return value.lower()
+
+
+def choices(option: str, values: Iterable[str] | None, known: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(choice(option, value, known) for value in split(values)))
+
+
+def numbers(option: str, values: Iterable[str] | None) -> list[Any]:
+    """Whole numbers stay whole, since a training size of 1 is not the fraction 1.0."""
+    for value in values or ():
+        if re.search("(^|,)0,[0-9]+(,|$)", value):  # It would silently become two values.
+            raise ValueError(f"{option} takes a decimal point, as in 0.5; for a list from zero, write 0.0.")
+    parsed: list[Any] = []
+    for value in split(values):
+        try:
+            parsed.append(int(value) if value.isdecimal() else float(value))
+        except ValueError:
+            raise ValueError(f"{option} takes numbers separated by commas, not {value!r}.") from None
+    return parsed
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each dataclass parameter as its fields, and hand the command the dataclass."""
+    signature = inspect.signature(command)
+    groups: dict[str, Any] = {}
+    flat = []
+    for name, parameter in signature.parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            flat += inspect.signature(groups[name]).parameters.values()
+        else:
+            flat.append(parameter)
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(
+                **{field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            )
+        command(**values)
+
+    parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

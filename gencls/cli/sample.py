@@ -1,0 +1,58 @@
+"""`gencls sample`."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import gencls
+from gencls.cli import settings
+from gencls.cli.options import CsvOut, ModelFile, Seed
+from gencls.cli.output import check_csv_destination, write_rows
+
+
+def sample(
+    file: ModelFile,
+    rows: Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many rows to draw.")] = 10,
+    label: Annotated[
+        str | None, Option("--class", metavar="LABEL", help="Draw from this class or component only.")
+    ] = None,
+    out: CsvOut = None,
+    seed: Seed = 0,
+) -> None:
+    """Draw new rows from a saved generative model.
+
+    Writes CSV with the training data's columns and levels, and the class last. Logistic regression
+    has no model of the features, so it cannot do this.
+
+    \b
+    Examples:
+      gencls sample penguins.gencls -n 5
+      gencls sample iris.gencls -n 1000 --class setosa --seed 7 -o setosa.csv
+    """
+    check_csv_destination(out, file)
+    import pandas as pd
+
+    settings.use_compile_cache()
+    model = gencls.load(file)
+    if isinstance(model, gencls.LogisticRegression):
+        raise ValueError(
+            f"{file} is a logistic regression, which has no model of the features to draw from; "
+            "fit lda, qda, gnb, nb or gmm."
+        )
+    is_mixture = isinstance(model, gencls.GaussianMixture)
+    classes = range(model.n_components) if is_mixture else model.classes_
+    X, y = model.sample(rows, y=None if label is None else _find_class(label, classes), random_state=seed)
+
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+    target = "component" if is_mixture else model.target_name_ or "class"
+    while target in frame.columns:
+        target = f"{target}_"
+    frame[target] = list(y)
+    write_rows(frame, out)
+
+
+def _find_class(typed: str, classes: Any) -> Any:
+    from gencls.data.files.names import find_name, tidy_name
+
+    by_name = {tidy_name(label): label for label in classes}
+    return by_name[find_name(typed, list(by_name), "The model", "class")]

@@ -1,0 +1,84 @@
+"""Options become priors, solvers and estimators. An option that would have no effect is refused."""
+
+import dataclasses
+from typing import Any
+
+import gencls
+from gencls.cli.options import COVARIANCE_TYPES, choice, flag, given
+
+DEFAULT_LAM = 0.5
+_ESTIMATORS = {
+    "lr": "LogisticRegression",
+    "lda": "LDA",
+    "qda": "QDA",
+    "gnb": "GaussianNB",
+    "nb": "NaiveBayes",
+    "gmm": "GaussianMixture",
+}
+
+
+def use_compile_cache() -> None:
+    from gencls.compute.cache import enable_compile_cache
+
+    enable_compile_cache()
+
+
+def make_estimator(model: str, **settings: Any) -> Any:
+    return getattr(gencls, _ESTIMATORS[model])(**settings)
+
+
+def mixture_settings(
+    models: list[str], components: int | None, covariance_type: str | None
+) -> dict[str, Any]:
+    if "gmm" not in models:
+        if components is not None or covariance_type is not None:
+            raise ValueError("--components and --covariance-type are for --model gmm; omit them.")
+        return {}
+    if components is None:
+        raise ValueError("--model gmm needs the number of components, as in --components 3.")
+    shape = choice("--covariance-type", covariance_type or "full", COVARIANCE_TYPES)
+    return {"n_components": components, "covariance_type": shape}
+
+
+def make_prior(name: str | None, lam: float | None) -> Any:
+    """The prior, or None for the model's default. A λ alone asks for the Gaussian one."""
+    from gencls import priors
+
+    name = name or ("default" if lam is None else "gaussian")
+    if name.startswith("gaussian"):
+        return priors.Gaussian(DEFAULT_LAM if lam is None else lam, standardize=name == "gaussian")
+    if lam is not None:
+        raise ValueError(f"--lam is the strength of the Gaussian prior; omit it or --prior {name}.")
+    return priors.Conjugate() if name == "conjugate" else None
+
+
+def refuse_prior_without_use(methods: list[str], *options: object) -> None:
+    if methods == ["mle"] and any(option is not None for option in options):
+        raise ValueError("--prior and --lam have no effect on the MLE; add --method map or --method bayes.")
+
+
+def make_solver(name: str, *groups: Any) -> Any:
+    """The solver `name`, with the settings that the user gave in these groups of options."""
+    from gencls import solvers
+
+    options = {option: value for group in groups for option, value in given(group).items()}
+    if not options:
+        return name
+    if name == "auto":
+        raise ValueError(f"{flag(next(iter(options)))} is a solver's setting; name the --solver too.")
+    solver: Any = {
+        "closed_form": solvers.ClosedForm(),
+        "em": solvers.EM(),
+        "lbfgs": solvers.LBFGS(),
+        "adam": solvers.Optax("adam"),
+        "sgd": solvers.Optax("sgd", steps=50_000, batch_size=32),
+        "nuts": solvers.NUTS(),
+        "svi": solvers.SVI(),
+        "laplace": solvers.Laplace(),
+    }[name]
+    for option, value in options.items():
+        field = "max_iter" if option == "steps" and hasattr(solver, "max_iter") else option
+        if not hasattr(solver, field):
+            raise ValueError(f"{flag(option)} is not a setting of the solver {name}; omit it.")
+        solver = dataclasses.replace(solver, **{field: value})
+    return solver

@@ -1,0 +1,180 @@
+"""`gencls verify`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+import gencls
+from gencls.cli import options, settings
+from gencls.cli.inputs import Rows, read_rows
+from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choice, choices, several
+from gencls.cli.output import WIDTH, counted, show, tell
+
+
+@dataclass(frozen=True)
+class Check:
+    """One estimator to verify, and what its rows of the table are called."""
+
+    model: str
+    method: str
+    prior: str
+    estimator: Any
+
+
+def verify(
+    data: Data,
+    *,
+    columns: Columns,
+    model: Annotated[
+        list[str] | None,
+        several("--model", "NAME", f"{options.MODEL_HELP} Default: lr to gnb, and nb if there is text."),
+    ] = None,
+    method: Annotated[
+        list[str] | None, several("--method", "NAME", "mle, map, bayes. Default: those that --solver does.")
+    ] = None,
+    solver: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The solver on trial: lbfgs (the default), adam or sgd for mle and map; "
+            "nuts (the default), svi or laplace for bayes.",
+        ),
+    ] = None,
+    prior: Annotated[str | None, Option(metavar="NAME", help=options.PRIOR_HELP)] = None,
+    lam: Annotated[
+        float | None, Option(metavar="X", help="The Gaussian prior's strength, 0.5 unless given.")
+    ] = None,
+    components: Annotated[int | None, Option(metavar="K", min=1, help="Components of gmm.")] = None,
+    covariance_type: Annotated[
+        str | None, Option(metavar="NAME", help="For gmm: full (the default), tied, diag or spherical.")
+    ] = None,
+    descent: Descent,
+    sampling: Sampling,
+    seed: Seed = 0,
+    reading: Reading,
+) -> None:
+    """Prove the solvers against exact answers.
+
+    Each model is fitted twice. The witness is a closed form, EM, an exact posterior or, for logistic
+    regression, Newton's method. The solver on trial starts cold and sees only the model's NumPyro
+    program. The table gives the gap for each parameter; the exit status is 1 if any is too wide.
+
+    \b
+    Examples:
+      gencls verify iris                       L-BFGS: each model, MLE and MAP
+      gencls verify iris --model lda --solver adam
+      gencls verify iris --model gnb --method bayes       NUTS, exact posterior
+      gencls verify iris --model qda --steps 3            too few: see it fail
+    """
+    models = choices("--model", model, options.MODELS)
+    solver = None if solver is None else choice("--solver", solver, options.OPTIMISERS + options.SAMPLERS)
+    prior = None if prior is None else choice("--prior", prior, options.PRIORS)
+    methods = _methods(choices("--method", method, options.METHODS), solver, (prior, lam) != (None, None))
+    settings.refuse_prior_without_use(methods, prior, lam)
+    mixture = settings.mixture_settings(models, components, covariance_type)
+    solvers = _solvers(methods, solver, descent, sampling)
+    settings.make_prior(prior, lam)  # Its faults should not wait for the data to be read.
+
+    rows = read_rows(data, columns, reading, needs_target=models != ["gmm"])
+    checks = []
+    for name in models or _default_models(rows):
+        for how in methods:
+            if name == "lr" and not models and (obstacle := _obstacle_to_lr(rows, how, solver, prior)):
+                tell(f"Left out lr by {how}: {obstacle}.")
+                continue
+            for prior_name in _priors(name, how, prior, lam):
+                estimator = settings.make_estimator(
+                    name,
+                    method=how,
+                    prior=None if how == "mle" else settings.make_prior(prior_name, lam),
+                    solver=solvers[how],
+                    random_state=seed,
+                    **(mixture if name == "gmm" else {}),
+                )
+                checks.append(Check(name, how, prior_name, estimator))
+
+    outcomes = _run(checks, rows)
+    show(_table(rows.name, checks, outcomes))
+    if not all(outcome.passed for outcome in outcomes):
+        raise Exit(1)
+
+
+def _methods(asked: list[str], solver: str | None, has_prior: bool) -> list[str]:
+    possible = ["bayes"] if solver in options.SAMPLERS else ["mle", "map"]
+    for method in asked:
+        if solver is not None and method not in possible:
+            able = options.SAMPLERS if method == "bayes" else options.OPTIMISERS
+            raise ValueError(f"--solver {solver} cannot do --method {method}; choose {', '.join(able)}.")
+    return asked or [method for method in possible if method != "mle" or not has_prior]
+
+
+def _solvers(methods: list[str], solver: str | None, descent: Descent, sampling: Sampling) -> dict[str, Any]:
+    if solver is None and "bayes" in methods and len(methods) > 1:  # Each takes the settings meant for it.
+        optimiser = settings.make_solver("lbfgs", descent)
+        return {"mle": optimiser, "map": optimiser, "bayes": settings.make_solver("nuts", sampling)}
+    name = solver or ("nuts" if "bayes" in methods else "lbfgs")
+    return dict.fromkeys(methods, settings.make_solver(name, descent, sampling))
+
+
+def _default_models(rows: Rows) -> list[str]:
+    return ["lda", "qda", "gnb", *(["nb"] if rows.levels else []), "lr"]
+
+
+def _obstacle_to_lr(rows: Rows, method: str, solver: str | None, prior: str | None) -> str | None:
+    if rows.X.isna().to_numpy().any():
+        return "it cannot skip missing cells"
+    if method == "bayes" and solver in (None, "nuts"):
+        return "it has no exact posterior to check NUTS against"
+    return "it has no conjugate prior" if prior == "conjugate" and method != "mle" else None
+
+
+def _priors(model: str, method: str, prior: str | None, lam: float | None) -> list[str]:
+    default = "gaussian" if model == "lr" else "conjugate"
+    if method == "mle":
+        return ["none"]
+    if prior is not None or lam is not None:
+        return [default if prior == "default" else prior or "gaussian"]
+    return list(dict.fromkeys([default, "gaussian"] if method == "map" else [default]))
+
+
+def _run(checks: list[Check], rows: Rows) -> list[Any]:
+    from gencls.progress import progress
+
+    settings.use_compile_cache()
+    outcomes = []
+    with progress("Verifying", len(checks)) as advance:
+        for check in checks:
+            y = None if check.model == "gmm" else rows.y
+            outcomes.append(gencls.verify(check.estimator, rows.X, y, sample_weight=rows.weights))
+            advance(1)
+    return outcomes
+
+
+def _table(name: str, checks: list[Check], outcomes: list[Any]) -> Any:
+    from rich import box
+    from rich.console import Group
+    from rich.constrain import Constrain
+    from rich.table import Table
+    from rich.text import Text
+
+    from gencls.text import printable
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for heading in ("model", "method", "prior", "witness", "solver", "parameter", "measure"):
+        table.add_column(heading, overflow="fold")
+    for heading in ("gap", "limit", ""):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for check, outcome in zip(checks, outcomes, strict=True):
+        for position, row in enumerate(outcome.table.itertuples()):
+            fit = (check.model, check.method, check.prior, row.witness, row.solver)
+            cells = (*(("",) * len(fit) if position else fit), row.parameter, row.measure)
+            table.add_row(
+                *(Text(printable(cell)) for cell in cells),
+                f"{row.gap:.1e}",
+                f"{row.tolerance:g}",
+                Text("ok", "green") if row.passed else Text("MISS", "bold red"),
+            )
+    passed = sum(bool(outcome.passed) for outcome in outcomes)
+    verdict = f"{passed} of {counted(len(outcomes), 'fit')} on {printable(name)} passed."
+    return Constrain(Group(table, "", Text(verdict, "bold")), WIDTH)
