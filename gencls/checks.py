@@ -1,0 +1,37 @@
+"""Checks of settings, with messages that name the argument."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, but is {value!r}.")
+
+
+def check_number(name: str, value: Any, *, zero_allowed: bool = False) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_number or value < 0 or (value == 0 and not zero_allowed):
+        kind = "non-negative" if zero_allowed else "positive"
+        raise ValueError(f"{name} must be a finite, {kind} number, but is {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, but is {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {listing(choices, most=20)}, but is {value!r}.")
+
+
+def listing(items: Iterable[Any], most: int = 5) -> str:
+    """The first few items, quoted, and how many more there are."""
+    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
