@@ -1,0 +1,37 @@
+"""The device that JAX offers, and how to keep it busy."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import jax
+
+from gencls.compute.precision import in_float64
+
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def device_name() -> str:
+    return str(jax.local_devices()[0].device_kind)
+
+
+def worker_count() -> int:
+    """XLA runs small operations on one core, so the CPU is filled by a host thread per core."""
+    if not on_cpu():
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(function: Callable[[Job], Answer], jobs: Sequence[Job]) -> list[Answer]:
+    """`function` of each job, in order and in float64."""
+    function = in_float64(function)
+    if len(jobs) == 1:
+        return [function(jobs[0])]
+    with ThreadPoolExecutor(worker_count()) as pool:
+        return list(pool.map(function, jobs))
