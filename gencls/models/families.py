@@ -1,0 +1,54 @@
+"""The families of naive Bayes. Each draws its parameters and returns the density of its block of columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+
+from gencls.models import priors
+from gencls.models.distributions import Counts
+
+Family = Callable[[Any], dist.Distribution]
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    def __call__(self, prior: Any) -> dist.Distribution:
+        var = numpyro.sample("var", priors.variances(prior))
+        mu = numpyro.sample("mu", priors.mean(prior, var=var))
+        return dist.Normal(mu, jnp.sqrt(var)).to_event(1)
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """Columns of level codes, all with the same number of levels. Bernoulli is the case of two."""
+
+    site: str
+    n_columns: int
+    n_levels: int
+
+    def __call__(self, prior: Any) -> dist.Distribution:
+        probs = numpyro.sample(self.site, priors.probabilities(prior, self.n_columns, self.n_levels))
+        return dist.Categorical(probs).to_event(1)
+
+
+@dataclass(frozen=True)
+class Poisson:
+    n_columns: int
+
+    def __call__(self, prior: Any) -> dist.Distribution:
+        rate = numpyro.sample("rate", priors.rates(prior, self.n_columns))
+        return dist.Poisson(rate, validate_args=False).to_event(1)
+
+
+@dataclass(frozen=True)
+class Multinomial:
+    n_columns: int
+    typical_total: int = 1
+
+    def __call__(self, prior: Any) -> dist.Distribution:
+        theta = numpyro.sample("theta", priors.probabilities(prior, self.n_columns))
+        return Counts(theta, self.typical_total)
