@@ -1,0 +1,55 @@
+"""Reading a program at given parameters: the likelihood of rows, and new rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gencls.compute.precision import compiled
+from gencls.inference import reading
+from gencls.result import Params
+
+ROWS_AT_A_TIME = 256
+
+
+def log_likelihood_by_class(program: Any, params: Params, X: Any, n_classes: int) -> Any:
+    """Each row's log-likelihood if its label were k, shape (n, K). For use inside compiled code."""
+
+    def given(label: Any) -> Any:
+        return reading.row_log_likelihood(reading.run_at(program, X, jnp.full(len(X), label), params))
+
+    return jax.vmap(given, out_axes=1)(jnp.arange(n_classes))
+
+
+@compiled
+def pointwise_log_likelihood(program: Any, draws: Params, X: Any, y: Any) -> Any:
+    """Shape (draw, row), for draws with one leading axis."""
+    return jax.lax.map(
+        lambda params: reading.row_log_likelihood(reading.run_at(program, X, y, params)), draws
+    )
+
+
+def simulate(
+    program: Any, draws: Params, which: np.ndarray, y: np.ndarray, seed: int
+) -> Iterator[np.ndarray]:
+    """The site `x` for each label in y, with the parameters `draws[which]`, in chunks. The last is padded."""
+    n_chunks = -(-len(y) // ROWS_AT_A_TIME)
+    which, y = (np.resize(column, (n_chunks, ROWS_AT_A_TIME)) for column in (which, y))
+    for chunk in range(n_chunks):
+        yield _simulate(program, _pick(draws, which[chunk]), y[chunk], seed, chunk)
+
+
+def _pick(draws: Params, which: np.ndarray) -> Params:
+    return {name: value if len(value) == 1 else value[which] for name, value in draws.items()}
+
+
+@compiled
+def _simulate(program: Any, draws: Params, y: Any, seed: Any, chunk: Any) -> Any:
+    def rows_of(params: Params, labels: Any, key: Any) -> Any:
+        return reading.run_at(program, None, labels, params, key)["x"]["value"]
+
+    n_draws = len(next(iter(draws.values())))
+    keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), chunk), n_draws)
+    return jax.vmap(rows_of)(draws, y.reshape(n_draws, -1), keys).reshape(len(y), -1)
