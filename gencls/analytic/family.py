@@ -1,0 +1,80 @@
+"""What the analytic twin of a family supplies. Closed forms, EM and prediction are written against this."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jax.tree_util import register_static
+
+from gencls.result import Params
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A block of `width` columns. Statistics, priors, posteriors and scorers are pytrees of its own choice.
+
+    A family is static under `jit`. All methods but `draw` and `standard_errors` are traced.
+    """
+
+    width: int
+
+    def __init_subclass__(cls) -> None:
+        register_static(cls)
+
+    @abstractmethod
+    def n_parameters(self, n_classes: int) -> int: ...
+
+    # Rows. A scorer is parameters, or a posterior, made ready for scoring rows.
+
+    @abstractmethod
+    def scorer(self, params: Params) -> Any: ...
+
+    @abstractmethod
+    def predictive_scorer(self, posterior: Any) -> Any: ...
+
+    @abstractmethod
+    def log_density(self, scorer: Any, X: Any, most_missing: int) -> tuple[Any, Any]:
+        """For each row and class: the log product of the non-zero factors, and how many factors are zero."""
+
+    @abstractmethod
+    def expectation(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:
+        """Σ_k membership_k E[cell | k, observed cells], (n, width); for levels, (n, width, level)."""
+
+    @abstractmethod
+    def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:
+        """Statistics that add over rows, for weighted class memberships of shape (n, K)."""
+
+    def statistics(self, scorer: Any, sums: Any) -> Any:
+        return sums
+
+    # Point estimates.
+
+    @abstractmethod
+    def mode(self, statistics: Any, prior: Any) -> tuple[Params, Any]:
+        """The MLE or MAP, and whether it was reached."""
+
+    @abstractmethod
+    def log_likelihood(self, params: Params, statistics: Any) -> Any: ...
+
+    @abstractmethod
+    def log_prior(self, params: Params, prior: Any) -> Any:
+        """Up to a constant."""
+
+    @abstractmethod
+    def standard_errors(self, params: Params, statistics: Any, prior: Any) -> Params:
+        """From the curvature at the mode, under a flat or conjugate prior."""
+
+    # The conjugate posterior.
+
+    @abstractmethod
+    def posterior(self, statistics: Any, prior: Any) -> Any: ...
+
+    @abstractmethod
+    def posterior_mean(self, posterior: Any) -> Params: ...
+
+    @abstractmethod
+    def log_evidence(self, statistics: Any, prior: Any) -> Any: ...
+
+    @abstractmethod
+    def draw(self, posterior: Any, n: int, rng: np.random.RandomState) -> Params: ...

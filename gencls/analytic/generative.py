@@ -1,0 +1,143 @@
+"""The analytic twin of a generative model: class probabilities, and a family for each block of columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import register_static
+
+from gencls.analytic import simplex
+from gencls.analytic.family import Family
+from gencls.compute.precision import compiled
+from gencls.compute.rows import Matrix, sum_rows
+from gencls.hyperparameters import GenerativePrior
+from gencls.result import Params, Report, Result
+
+
+class ByBlock(NamedTuple):
+    """Statistics, a posterior or a scorer: the part for the class probabilities, and one for each block."""
+
+    pi: Any
+    blocks: tuple[Any, ...]
+
+
+@register_static
+@dataclass(frozen=True)
+class Twin:
+    n_classes: int
+    families: tuple[Family, ...]
+    most_missing: int = 0
+    """How many cells of a row may be NaN. Zero takes the fast path, on which normal columns skip nothing."""
+
+    @property
+    def n_parameters(self) -> int:
+        return self.n_classes - 1 + sum(family.n_parameters(self.n_classes) for family in self.families)
+
+    def each(self, *parts: Any) -> Iterator[tuple[Any, ...]]:
+        """Each family, with its own entry of every `ByBlock` or prior given."""
+        return zip(self.families, *(part.blocks for part in parts), strict=True)
+
+    def split(self, X: Any) -> ByBlock:
+        ends = list(accumulate(family.width for family in self.families))
+        return ByBlock(None, tuple(jnp.split(X, ends[:-1], 1)) if len(ends) > 1 else (X,))
+
+    def scorer(self, params: Params) -> ByBlock:
+        return ByBlock(params["pi"], tuple(family.scorer(params) for family in self.families))
+
+    def predictive_scorer(self, posterior: ByBlock) -> ByBlock:
+        blocks = tuple(family.predictive_scorer(part) for family, part in self.each(posterior))
+        return ByBlock(simplex.mean(posterior.pi), blocks)
+
+    def log_factors(self, scorer: ByBlock, X: Any) -> tuple[Any, Any]:
+        """The joint's non-zero factors as a log product, and how many are zero; both (n, K)."""
+        parts = [
+            family.log_density(part, x, self.most_missing)
+            for family, part, x in self.each(scorer, self.split(X))
+        ]
+        log_product = jnp.log(scorer.pi) + sum(log for log, _ in parts)
+        return log_product, jnp.broadcast_to(sum(zeros for _, zeros in parts), log_product.shape)
+
+    def log_joint(self, scorer: ByBlock, X: Any) -> Any:
+        """log p(x, y = k), shape (n, K)."""
+        log_product, zeros = self.log_factors(scorer, X)
+        return log_product - jnp.where(zeros > 0, jnp.inf, 0.0)
+
+    def log_score(self, scorer: ByBlock, X: Any) -> Any:
+        """As `log_joint`, but a row that every class finds impossible goes to those with the fewest zeros."""
+        log_product, zeros = self.log_factors(scorer, X)
+        return log_product - jnp.where(zeros > zeros.min(1, keepdims=True), jnp.inf, 0.0)
+
+    def mode(self, statistics: ByBlock, prior: GenerativePrior) -> tuple[Params, Any]:
+        params, reached = {"pi": simplex.mode(statistics.pi, prior.pi)}, True
+        for family, part, its_prior in self.each(statistics, prior):
+            its_params, it_reached = family.mode(part, its_prior)
+            params, reached = params | its_params, reached & it_reached
+        return params, reached
+
+    def log_likelihood(self, params: Params, statistics: ByBlock) -> Any:
+        blocks = sum(family.log_likelihood(params, part) for family, part in self.each(statistics))
+        return simplex.log_likelihood(params["pi"], statistics.pi) + blocks
+
+    def log_prior(self, params: Params, prior: GenerativePrior) -> Any:
+        blocks = sum(family.log_prior(params, part) for family, part in self.each(prior))
+        return simplex.log_prior(params["pi"], prior.pi) + blocks
+
+    def standard_errors(self, params: Params, statistics: ByBlock, prior: GenerativePrior) -> Params:
+        errors = {"pi": simplex.standard_errors(params["pi"], statistics.pi, prior.pi)}
+        for family, part, its_prior in self.each(statistics, prior):
+            errors |= family.standard_errors(params, part, its_prior)
+        return errors
+
+    def draw(self, posterior: ByBlock, n: int, rng: np.random.RandomState) -> Params:
+        draws = {"pi": simplex.draw(posterior.pi, n, rng)}
+        for family, part in self.each(posterior):
+            draws |= family.draw(part, n, rng)
+        return draws
+
+
+def tally(family: Family, X: Matrix, y: np.ndarray, weight: np.ndarray, n_classes: int) -> Any:
+    """The statistics of labelled rows, for a family whose sums need no parameters."""
+    return sum_rows(_labelled_sums, (family, np.arange(n_classes)), X, y, weight)
+
+
+def _labelled_sums(constants: tuple[Family, Any], X: Any, y: Any, weight: Any) -> Any:
+    family, classes = constants
+    return family.sums(None, X, (y[:, None] == classes) * weight[:, None], 0)
+
+
+def point_estimate(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> Result:
+    """The MLE under a flat prior, and else the MAP."""
+    params, reached, log_likelihood = _point_estimate(twin, statistics, prior)
+    return Result(params, Report("closed_form", bool(reached), log_likelihood=float(log_likelihood)))
+
+
+@compiled
+def _point_estimate(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> tuple[Params, Any, Any]:
+    params, reached = twin.mode(statistics, prior)
+    return params, reached, twin.log_likelihood(params, statistics)
+
+
+def exact_posterior(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> Result:
+    posterior, params, log_likelihood, log_evidence = _exact_posterior(twin, statistics, prior)
+    report = Report("closed_form", log_likelihood=float(log_likelihood))
+    return Result(params, report, posterior=posterior, log_evidence=float(log_evidence))
+
+
+@compiled
+def _exact_posterior(twin: Twin, statistics: ByBlock, prior: Any) -> tuple[ByBlock, Params, Any, Any]:
+    blocks = tuple(family.posterior(*parts) for family, *parts in twin.each(statistics, prior))
+    posterior = ByBlock(statistics.pi + prior.pi.concentration, blocks)
+    params = {"pi": simplex.mean(posterior.pi)}
+    for family, part in twin.each(posterior):
+        params |= family.posterior_mean(part)
+    log_evidence = sum(family.log_evidence(*parts) for family, *parts in twin.each(statistics, prior))
+    log_evidence += simplex.log_evidence(statistics.pi, prior.pi)
+    return posterior, params, twin.log_likelihood(params, statistics), log_evidence
+
+
+def missing_capacity(most_missing: int, width: int) -> int:
+    """Round a count of missing cells up to one of a few sizes, so that compiled code is shared."""
+    return min(width, max(4, 2 ** (int(most_missing) - 1).bit_length()))

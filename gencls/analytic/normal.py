@@ -1,0 +1,113 @@
+"""The analytic twin of normal classes, under any covariance structure."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from gencls.analytic import conjugate, gaussian_prior, normal_rows
+from gencls.analytic.conjugate import NormalPosterior
+from gencls.analytic.family import Family
+from gencls.analytic.moments import Moments, Sums, centred
+from gencls.analytic.normal_rows import Factored
+from gencls.analytic.structure import Structure, log_det, trace_of_solve
+from gencls.hyperparameters import Flat, NormalInverseWishart, Penalty
+from gencls.result import Params
+
+Prior = NormalInverseWishart | Penalty
+
+
+@dataclass(frozen=True)
+class Normal(Family):
+    structure: Structure
+
+    def n_parameters(self, n_classes: int) -> int:
+        return n_classes * self.width + self.structure.n_parameters(n_classes, self.width)
+
+    def scorer(self, params: Params) -> Factored:
+        return normal_rows.factor(self.structure, params["mu"], params[self.structure.site])
+
+    def predictive_scorer(self, posterior: NormalPosterior) -> Factored:
+        df = posterior.nu - posterior.psi.shape[-1] + 1
+        classes = normal_rows.factor(self.structure, posterior.mean, self.structure.spread(posterior.psi))
+        return classes._replace(df=df, stretch=(1 + 1 / posterior.kappa) / df)
+
+    def log_density(self, scorer: Factored, X: Any, most_missing: int) -> tuple[Any, Any]:
+        return normal_rows.log_density(self.structure, scorer, X, most_missing), 0.0
+
+    def expectation(self, scorer: Factored, X: Any, membership: Any, most_missing: int) -> Any:
+        residual = normal_rows.expected_residuals(self.structure, scorer, X, most_missing)
+        return jnp.einsum("nk,knd->nd", membership, residual + scorer.mu[:, None, :])
+
+    def sums(self, scorer: Factored, X: Any, membership: Any, most_missing: int) -> Sums:
+        return normal_rows.expected_sums(self.structure, scorer, X, membership, most_missing)
+
+    def statistics(self, scorer: Factored, sums: Sums) -> Moments:
+        return centred(self.structure, sums, scorer.mu)
+
+    def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
+        structure = self.structure
+        if isinstance(prior, NormalInverseWishart):
+            return conjugate.mode(structure, self.posterior(statistics, prior)), True
+        scatter = structure.pool(structure.matrices(statistics.scatter)) + self._ridge(prior)
+        if isinstance(prior, Flat):
+            count = structure.pool(statistics.seen)[..., None, None]
+            # A class that never saw a column takes that column's overall variance, which is 1 here.
+            spread = jnp.where(count > 0, scatter / count, jnp.eye(scatter.shape[-1]))
+            return {"mu": statistics.mean, structure.site: structure.spread(spread)}, True
+        mean = structure.vectors((statistics.mean - prior.origin) / prior.unit)
+        unit = self._unit_of_spread(prior)
+        mu, spread, reached = gaussian_prior.mode(structure, statistics.seen, mean, scatter / unit, prior.lam)
+        mu = prior.origin + prior.unit * mu.reshape(statistics.mean.shape)
+        return {"mu": mu, structure.site: structure.spread(spread * unit)}, reached
+
+    def _ridge(self, prior: Penalty) -> Any:
+        return (
+            0.0 if prior.ridge is None else self.structure.pool(self.structure.diagonal_matrices(prior.ridge))
+        )
+
+    def _unit_of_spread(self, prior: Penalty) -> Any:
+        unit = self.structure.vectors(prior.unit)
+        return unit[:, :, None] * unit[:, None, :]
+
+    def log_likelihood(self, params: Params, statistics: Moments) -> Any:
+        structure = self.structure
+        spread = structure.matrices(params[structure.site])
+        scatter = structure.pool(structure.matrices(statistics.scatter))
+        scatter += structure.pooled_outer(statistics.seen, structure.vectors(statistics.mean - params["mu"]))
+        volume = log_det(spread) + spread.shape[-1] * jnp.log(2 * jnp.pi)
+        return -(structure.pool(statistics.seen) * volume + trace_of_solve(spread, scatter)).sum() / 2
+
+    def log_prior(self, params: Params, prior: Prior) -> Any:
+        if isinstance(prior, NormalInverseWishart):
+            return conjugate.log_prior(self.structure, params, prior)
+        spread = self.structure.matrices(params[self.structure.site])
+        norm = (((params["mu"] - prior.origin) / prior.unit) ** 2).sum()
+        norm += ((spread / self._unit_of_spread(prior)) ** 2).sum()
+        ridge = 0.0 if prior.ridge is None else trace_of_solve(spread, self._ridge(prior)).sum() / 2
+        return -prior.lam * norm - ridge
+
+    def standard_errors(self, params: Params, statistics: Moments, prior: Prior) -> Params:
+        structure = self.structure
+        behind_mean, behind_spread = statistics.seen, structure.pool(statistics.seen)
+        spread = structure.matrices(params[structure.site])
+        if isinstance(prior, NormalInverseWishart):
+            behind_mean = behind_mean + prior.kappa
+            behind_spread = structure.pool(statistics.seen + 1) + prior.nu + spread.shape[-1] + 1
+        var = spread.diagonal(0, -2, -1)
+        entry_var = (spread**2 + var[..., :, None] * var[..., None, :]) / behind_spread[..., None, None]
+        mu_var = (var / behind_mean[..., None]).reshape(params["mu"].shape)
+        return {"mu": np.sqrt(mu_var), structure.site: structure.spread(np.sqrt(entry_var))}
+
+    def posterior(self, statistics: Moments, prior: NormalInverseWishart) -> NormalPosterior:
+        return conjugate.update(self.structure, statistics, prior)
+
+    def posterior_mean(self, posterior: NormalPosterior) -> Params:
+        return conjugate.mean(self.structure, posterior)
+
+    def log_evidence(self, statistics: Moments, prior: NormalInverseWishart) -> Any:
+        return conjugate.log_evidence(self.structure, statistics, prior)
+
+    def draw(self, posterior: NormalPosterior, n: int, rng: np.random.RandomState) -> Params:
+        return conjugate.draw(self.structure, posterior, n, rng)
