@@ -1,1 +1,57 @@
-"""gencls."""
+"""Generative and discriminative classifiers by MLE, MAP and full posterior, from one NumPyro program each."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+if _TYPE_CHECKING:
+    from gencls import plots, priors, solvers
+    from gencls.data.bundled import load_bundled
+    from gencls.data.files import read_table
+    from gencls.estimators.boundary import Boundary
+    from gencls.estimators.classifier import Classifier
+    from gencls.estimators.gaussian import LDA, QDA, GaussianNB
+    from gencls.estimators.logistic import LogisticRegression
+    from gencls.estimators.mixture import GaussianMixture, rank_mixtures
+    from gencls.estimators.naive_bayes import NaiveBayes
+    from gencls.estimators.saving import load
+    from gencls.exceptions import DegenerateFitWarning
+    from gencls.result import Report
+    from gencls.study.compare import Comparison, compare
+    from gencls.study.verify import Verification, verify
+
+__all__ = [
+    "LDA", "QDA", "Boundary", "Classifier", "Comparison", "DegenerateFitWarning", "GaussianMixture", "GaussianNB",
+    "LogisticRegression", "NaiveBayes", "Report", "Verification", "compare", "load", "load_bundled", "plots",
+    "priors", "rank_mixtures", "read_table", "solvers", "verify",
+]  # fmt: skip
+
+# Names load on first use, so that `gencls --help` does not wait for JAX.
+_HOMES = {
+    "data.bundled": ["load_bundled"],
+    "data.files": ["read_table"],
+    "estimators.boundary": ["Boundary"],
+    "estimators.classifier": ["Classifier"],
+    "estimators.gaussian": ["LDA", "QDA", "GaussianNB"],
+    "estimators.logistic": ["LogisticRegression"],
+    "estimators.mixture": ["GaussianMixture", "rank_mixtures"],
+    "estimators.naive_bayes": ["NaiveBayes"],
+    "estimators.saving": ["load"],
+    "exceptions": ["DegenerateFitWarning"],
+    "result": ["Report"],
+    "study.compare": ["Comparison", "compare"],
+    "study.verify": ["Verification", "verify"],
+}
+
+
+def __getattr__(name: str) -> _Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'gencls' has no attribute {name!r}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(_import_module(f"gencls.{home}"), name)
+    return _import_module(f"gencls.{name}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,165 @@
+"""Whatever the user passes as X, as a numeric matrix or as typed columns."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.utils import check_array
+
+NUMBER, FLAG, TIME, LEVELS = "number", "flag", "time", "levels"
+NUMERIC_CONTENT = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+TIME_CONTENT = {"datetime", "datetime64", "date", "timedelta", "timedelta64"}
+MOST_NUMERIC_LEVELS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Attributes:
+    values: A numeric array, not copied; a CSR array; or a pandas frame.
+    names: A frame's column labels.
+    container: `"array"`, `"sparse"`, `"pandas"` or `"polars"`: what results are handed back as.
+    """
+
+    values: Any
+    names: tuple[Any, ...] | None
+    container: str
+
+    @property
+    def is_frame(self) -> bool:
+        return isinstance(self.values, pd.DataFrame)
+
+    def column(self, index: int) -> pd.Series:
+        return self.values.iloc[:, index] if self.is_frame else pd.Series(self.values[:, index])
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(
+            self.values.iloc[rows] if self.is_frame else self.values[rows], self.names, self.container
+        )
+
+
+def read_cells(X: Any) -> Cells:
+    if scipy.sparse.issparse(X):
+        matrix = scipy.sparse.csr_array(
+            check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+        )
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return Cells(matrix, None, "sparse")
+    if isinstance(X, pd.DataFrame):
+        return _of_frame(X, "pandas")
+    if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        columns = pd.DataFrame({column.name: as_pandas(column) for column in frame.iter_columns()})
+        return _of_frame(columns, "polars" if frame.implementation.is_polars() else "pandas")
+    return _of_array(X)
+
+
+def as_pandas(column: nw.Series) -> pd.Series:
+    """Without going through pyarrow, which need not be installed."""
+    if column.dtype.is_numeric() or column.dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return pd.Series(column.to_numpy(), name=column.name)
+    values = pd.Series(column.to_list(), dtype=object, name=column.name)
+    if column.dtype == nw.Enum:
+        return values.astype(pd.CategoricalDtype(column.cat.get_categories().to_list()))
+    return values.astype("category") if column.dtype == nw.Categorical else values
+
+
+def _of_frame(frame: pd.DataFrame, container: str) -> Cells:
+    if 0 in frame.shape:
+        raise ValueError(f"X is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns.")
+    if frame.columns.has_duplicates:
+        raise ValueError(
+            f"X has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}."
+        )
+    return Cells(frame, tuple(frame.columns), container)
+
+
+def _of_array(X: Any) -> Cells:
+    if X is None:
+        raise ValueError("X must be an array or a data frame of shape (rows, columns), but is None.")
+    if np.ma.isMaskedArray(X):
+        X = X.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise ValueError("The rows of X do not all have the same length.") from None
+    if array.ndim != 2 or array.size == 0 or array.dtype.kind == "c":
+        check_array(array, dtype=None, ensure_all_finite=False, input_name="X")  # For its messages.
+    if array.dtype.kind in "biuf":
+        return Cells(array, None, "array")
+    frame = pd.DataFrame(X if isinstance(X, list) else array)
+    if array.dtype.kind == "U" and not isinstance(X, list):  # NumPy has turned any numbers into text.
+        frame = frame.apply(_numbers_if_all_are)
+    return Cells(frame.set_axis(range(frame.shape[1]), axis=1), None, "array")
+
+
+def _numbers_if_all_are(column: pd.Series) -> pd.Series:
+    column = column.mask(column == "nan")
+    numbers = pd.to_numeric(column, errors="coerce")
+    return numbers if numbers.count() == column.count() else column
+
+
+def kind_of(column: pd.Series, name: str) -> str:
+    """How a column is read, by its type. A column that is only partly numeric is refused."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return LEVELS
+    content = pd.api.types.infer_dtype(column)
+    if content in NUMERIC_CONTENT or column.count() == 0:
+        return NUMBER
+    if content in TIME_CONTENT:
+        return TIME
+    if content == "boolean":
+        return FLAG
+    if content == "string":
+        parsed = pd.to_numeric(column, errors="coerce")
+        if parsed.nunique() <= MOST_NUMERIC_LEVELS or parsed.count() < 0.9 * column.count():
+            return LEVELS
+        as_numbers(column, name)
+        raise ValueError(
+            f"Column {name} holds numbers as text. Convert it with pandas.to_numeric, "
+            "or with astype('category') if they are labels."
+        )
+    as_numbers(column, name)
+    return NUMBER
+
+
+def as_numbers(column: pd.Series, name: str) -> np.ndarray:
+    """As float64, with NaN for a missing cell."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
+    cells = column.to_numpy(object, na_value=np.nan)
+    try:
+        return cells.astype(float)
+    except (TypeError, ValueError):
+        pass
+    for row, cell in enumerate(cells):
+        try:
+            float(cell)
+        except TypeError as error:
+            raise TypeError(f"Column {name} holds {cell!r} in row {row}: {error}.") from None
+        except ValueError:
+            raise ValueError(
+                f"Column {name} is read as numbers, but holds {cell!r} in row {row}. Correct that cell, "
+                "make it NaN if it is missing, or fit with astype('category') if the column holds labels."
+            ) from None
+    raise ValueError(f"Column {name} cannot be read as numbers.")
+
+
+def as_seconds(column: pd.Series, name: str) -> np.ndarray:
+    """Dates as seconds since 1970, and durations as seconds."""
+    content = pd.api.types.infer_dtype(column)
+    if column.count() == 0:
+        return np.full(len(column), np.nan)
+    if content not in TIME_CONTENT:
+        raise ValueError(
+            f"Column {name} held dates or durations in training, but now holds {content} values."
+        )
+    if content.startswith("timedelta"):
+        return pd.to_timedelta(column).dt.total_seconds().to_numpy()
+    return (
+        (pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy()
+    )

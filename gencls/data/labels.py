@@ -1,0 +1,95 @@
+"""Class labels, levels and row weights."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+
+from gencls.data.cells import as_pandas
+
+MOST_LEVELS = 10_000
+FEW_LEVELS = 50  # Up to this many are never taken for identifiers.
+MOST_FRACTIONAL_CLASSES = 20
+
+
+def read_labels(y: Any, n_rows: int) -> np.ndarray:
+    """A 1-d array in which whatever `pandas.isna` finds is a missing label."""
+    if not isinstance(y, np.ndarray | pd.Series) and nw.dependencies.is_into_series(y):
+        y = as_pandas(nw.from_native(y, series_only=True))
+    if isinstance(y, pd.Series | pd.Categorical) and not isinstance(y.dtype, np.dtype):
+        y = y.astype(object)
+    if np.ma.isMaskedArray(y):
+        y = y.tolist()
+    # Left to itself, NumPy would turn a NaN among strings into the label "nan".
+    labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = column_or_1d(labels, warn=True)
+    if labels.ndim != 1:
+        raise ValueError(f"y should be a 1d array with one label per row, but has shape {labels.shape}.")
+    if len(labels) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(labels)} labels.")
+    return labels
+
+
+def encode_labels(labels: np.ndarray, n_rows: float) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's index among them, or −1 if its label is missing."""
+    codes, found = pd.factorize(labels)
+    order = sorted_order(found)
+    classes = found[order]
+    if labels.dtype != object:
+        classes = classes.astype(labels.dtype)
+    elif pd.api.types.infer_dtype(classes) in ("integer", "floating", "mixed-integer-float", "boolean"):
+        classes = np.array(classes.tolist())
+    if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and not np.isfinite(classes).all()):
+        raise ValueError("y holds an infinite or complex label. Use None or NaN for a missing one.")
+    is_fractional = classes.dtype.kind == "f" and (classes != classes.round()).any()
+    if is_fractional and len(classes) > min(MOST_FRACTIONAL_CLASSES, n_rows / 2):
+        raise ValueError(
+            f"Unknown label type: y holds {len(classes)} continuous values, and a classifier needs classes."
+        )
+    refuse_identifiers("y", len(classes), n_rows)
+    if len(classes) < 2:
+        found = (
+            f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no labels (all are None or NaN)"
+        )
+        raise ValueError(f"y has {found}, and a classifier needs at least two classes with some weight.")
+    return classes, np.r_[np.argsort(order), -1].astype(np.int32)[codes]
+
+
+def sorted_order(values: Any) -> np.ndarray:
+    try:
+        return np.argsort(values)
+    except TypeError:  # Mixed types have no order of their own.
+        return np.argsort([f"{type(value).__name__} {value}" for value in values])
+
+
+def refuse_identifiers(what: str, n_levels: int, n_rows: float) -> None:
+    limit = int(min(MOST_LEVELS, max(FEW_LEVELS, 0.9 * n_rows)))
+    if n_levels > limit:
+        raise ValueError(
+            f"{what} has {n_levels:,} different values in {n_rows:,.0f} rows, so it looks like an identifier "
+            f"or a measurement and not a category. The limit for this many rows is {limit:,}. "
+            "Leave it out, or group its values."
+        )
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.broadcast_to(1.0, n_rows)
+    try:
+        weight = np.array(np.asarray(sample_weight), float)
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must hold numbers.") from None
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise ValueError(f"X has {n_rows} rows, but sample_weight has shape {weight.shape}.")
+    if len(bad := np.flatnonzero(~np.isfinite(weight) | (weight < 0))):
+        raise ValueError(
+            f"sample_weight must be finite and non-negative, but is {weight[bad[0]]} in row {bad[0]}."
+        )
+    if not weight.any():
+        raise ValueError("sample_weight is zero for every row, so there is nothing to fit.")
+    return weight

@@ -1,0 +1,307 @@
+"""What every estimator shares: fitting, the fitted attributes, and a classifier's predictions."""
+
+import os
+import time
+from abc import ABCMeta, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from gencls.compute.devices import device_name
+from gencls.compute.memory import require_memory
+from gencls.data.cells import Cells, read_cells
+from gencls.data.dataset import Dataset
+from gencls.data.labels import encode_labels, read_labels, read_weights
+from gencls.data.schema import Schema
+from gencls.estimators import scoring
+from gencls.estimators.degeneracy import RIDGE
+from gencls.estimators.fitted import Fitted
+from gencls.estimators.goal import Goal, Prior, seed_from
+from gencls.estimators.inference_data import to_arviz
+from gencls.estimators.summary import summary, summary_html
+from gencls.exceptions import DegenerateFitWarning, warn
+from gencls.result import Params, Report
+
+
+class Estimator(BaseEstimator, metaclass=ABCMeta):
+    _default_prior: ClassVar[Prior | None] = None
+    _dummy_codes: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        *,
+        method: str = "mle",
+        prior: Prior | None = None,
+        solver: Any = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.method = method
+        self.prior = prior
+        self.solver = solver
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If this raises, an earlier fit stays as it was.
+
+        Args:
+            X: An array or a pandas or polars frame, shape (n, d). NaN is a missing cell.
+            y: Labels of any type, shape (n,). None, NaN and `pd.NA` mark an unlabelled row.
+            sample_weight: Shape (n,). A weight of k counts as k copies of the row.
+        """
+        started = time.perf_counter()
+        goal = self._goal()
+        data = self._dataset(X, y, sample_weight)
+        seed = seed_from(self.random_state)
+        fitted = Fitted(
+            type(self).__name__,
+            data.schema,
+            data.classes,
+            _name_of(y),
+            goal.method,
+            goal.prior,
+            seed,
+            **self._fit(data, goal, seed),
+        )
+        if not all(np.isfinite(value).all() for value in fitted.result.params.values()):
+            raise ValueError(
+                "The solver left the range of float64. Use a smaller learning rate, or a stronger prior."
+            )
+        report = fitted.result.report
+        result = fitted.result.reporting(
+            converged=report.converged and not report.degenerate,
+            seconds=time.perf_counter() - started,
+            device=device_name(),
+        )
+        _warn_about(result.report, self._remedy)
+        self._state = replace(fitted, result=result)
+        return self
+
+    @abstractmethod
+    def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
+        """The fields of `Fitted` from `model` on."""
+
+    _remedy: ClassVar[str] = "Use method='map' or 'bayes' with the default prior."
+
+    def _goal(self) -> Goal:
+        return Goal.checked(self.method, self.prior, self.solver, self.random_state, self._default_prior)
+
+    def _dataset(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        cells = read_cells(X)
+        n = cells.values.shape[0]
+        weight, labels = read_weights(sample_weight, n), self._labels(y, n)
+        used = weight > 0 if labels is None else self._usable(weight > 0, labels)
+        rows = None if used.all() else np.flatnonzero(used)
+        if rows is not None:
+            weight, labels = weight[rows], labels if labels is None else labels[rows]
+        n_rows = max(len(weight), weight.sum())
+        classes, codes = self._classes(labels, len(weight), n_rows)
+        schema = Schema.learn(cells, rows, n_rows, self._dummy_codes, self._column_kinds(cells))
+        if schema.levels:
+            remedy = "Leave out or group the columns with many levels, or use NaiveBayes."
+            require_memory(2 * n * schema.width, f"Coding X as {schema.width:,} numeric columns", remedy)
+        if schema.width == 0:
+            raise ValueError("No column of X varies, so there is nothing to learn from.")
+        matrix = schema.encode(cells)
+        return Dataset(
+            matrix if rows is None else matrix[rows], schema, codes, weight, classes, positions=rows
+        )
+
+    def _labels(self, y: Any, n_rows: int) -> np.ndarray | None:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        return read_labels(y, n_rows)
+
+    def _usable(self, has_weight: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return has_weight
+
+    def _classes(self, labels: Any, n: int, n_rows: float) -> tuple[np.ndarray, np.ndarray]:
+        return encode_labels(labels, n_rows)
+
+    def _column_kinds(self, cells: Cells) -> dict[int, str]:
+        """Overrides of how columns are read."""
+        if cells.container == "sparse":
+            raise TypeError(
+                f"{type(self).__name__} does not take sparse X. Use X.toarray(), or NaiveBayes for sparse counts."
+            )
+        return {}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    @property
+    def _fitted(self) -> Fitted:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._state
+
+    @property
+    def params_(self) -> Params:
+        """The estimate, or the posterior mean: NumPy arrays by name, in the data's units."""
+        fitted = self._fitted
+        return {
+            name: np.array(value)
+            for name, value in fitted.model.publish(fitted.params, fitted.schema).items()
+        }
+
+    @property
+    def draws_(self) -> Params:
+        """Posterior draws, named as in `params_`, with leading (chain, draw) axes."""
+        if self._fitted.method != "bayes":
+            raise AttributeError("Only a fit with method='bayes' has posterior draws.")
+        return self._fitted.public_draws
+
+    @property
+    def report_(self) -> Report:
+        """How the fit went: the solver, whether it converged, the log-likelihood and diagnostics."""
+        return self._fitted.result.report
+
+    @property
+    def program_(self) -> Any:
+        """The NumPyro program `program_(X, y)`, for numeric X (n, d) in the data's units and class codes y (n,)."""
+        return self._fitted.model.program()
+
+    @property
+    def prior_(self) -> Prior | None:
+        """The prior in force: the one given, or the model's default. None under MLE."""
+        return self._fitted.prior
+
+    @property
+    def n_parameters_(self) -> int:
+        """Free parameters. Constant and redundant columns add none."""
+        return self._fitted.model.n_parameters
+
+    @property
+    def log_evidence_(self) -> float | None:
+        """log p(x, y) of the training rows under an exact posterior, given its tuned prior; otherwise None."""
+        return self._fitted.result.log_evidence
+
+    @property
+    def n_features_in_(self) -> int:
+        """Columns of the training X."""
+        return len(self._fitted.schema.kinds)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Their names, if X was a frame and all are strings."""
+        if not self._fitted.schema.is_named:
+            raise AttributeError("This model was fitted on columns without names.")
+        return np.array(self._fitted.schema.names, object)
+
+    @property
+    def levels_(self) -> dict[Any, list[Any]]:
+        """The levels seen in each text or category column, in the order of their codes."""
+        schema = self._fitted.schema
+        return {
+            j if schema.names is None else schema.names[j]: list(levels)
+            for j, levels in schema.levels.items()
+        }
+
+    @property
+    def target_name_(self) -> str | None:
+        """The name of the training y, if it was a named series."""
+        return self._fitted.target_name
+
+    def summary(self) -> pd.DataFrame:
+        """A row per parameter, indexed by (parameter, class, feature).
+
+        The columns are `estimate`, `std_error`, and `lower` and `upper` of a 95% interval. For MLE and MAP
+        these come from the objective's curvature; under Bayes they are the posterior's sd and quantiles.
+        """
+        return summary(self._fitted)
+
+    def to_arviz(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:
+        """The posterior in the installed ArviZ's own container, with each training row's log-likelihood.
+
+        A loaded model, or one fitted on over a million cells, has not kept its rows: pass them again.
+        """
+        if self._fitted.method != "bayes":
+            raise ValueError("Only a fit with method='bayes' has a posterior to export.")
+        return to_arviz(self._fitted, X, y, sample_weight)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `gencls.load` opens. It holds no pickle and no rows."""
+        from gencls.estimators.saving import save  # It imports every estimator.
+
+        save(self, path)
+
+    def _repr_html_inner(self) -> str:
+        html: str = super()._repr_html_inner()
+        return html + summary_html(self._fitted) if self.__sklearn_is_fitted__() else html
+
+
+class ClassifierBase(ClassifierMixin, Estimator):
+    @property
+    def classes_(self) -> np.ndarray:
+        """The sorted labels, shape (K,)."""
+        return self._fitted.classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row, shape (n,)."""
+        return self.classes_[self._fitted.scores(X, scoring.as_is).argmax(1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """p(y | x), shape (n, K). Under Bayes it is the posterior predictive."""
+        return self._fitted.scores(X, scoring.probabilities)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """log p(y | x), shape (n, K), exact where the probability itself would round to 0 or 1."""
+        return self._fitted.scores(X, scoring.log_probabilities)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log odds of the second class, shape (n,); with more classes, log scores of shape (n, K)."""
+        scores = self._fitted.scores(X, scoring.as_is)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy over the rows that have a label."""
+        predicted = self.predict(X)
+        labels, weight = read_labels(y, len(predicted)), read_weights(sample_weight, len(predicted))
+        known = ~pd.isna(labels) & (weight > 0)
+        if not known.any():
+            raise ValueError("y has no labels to score against.")
+        if isinstance(labels[known][0], str) not in {isinstance(label, str) for label in self.classes_}:
+            raise ValueError(
+                f"y holds labels such as {labels[known][0]!r}, but the classes are like {self.classes_[0]!r}."
+            )
+        return float(np.average(predicted[known] == labels[known], weights=weight[known]))
+
+
+def labelled_only(owner: str, has_weight: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For a model of p(y | x), to which an unlabelled row says nothing."""
+    usable = has_weight & ~pd.isna(labels)
+    if usable.any() and (left_out := has_weight.sum() - usable.sum()):
+        warn(
+            f"{owner} left out {left_out} unlabelled row(s). LDA, QDA, GaussianNB and NaiveBayes can learn from them."
+        )
+    return usable if usable.any() else has_weight
+
+
+def _name_of(y: Any) -> str | None:
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def _warn_about(report: Report, remedy: str) -> None:
+    if report.degenerate:
+        warn(
+            f"No estimate exists: {report.degenerate}. This model is the optimum under a ridge of {RIDGE:g} "
+            f"in standardised units, and is likely to be overconfident. {remedy}",
+            DegenerateFitWarning,
+        )
+    elif not report.converged and report.r_hat is not None:
+        warn(
+            f"The chains have not mixed: R-hat {report.r_hat:.3f}, effective sample size {report.ess:.0f}, "
+            f"{report.divergences} divergence(s). Give solvers.NUTS more warmup and draws or a higher "
+            "target_accept, or use a stronger prior.",
+            ConvergenceWarning,
+        )
+    elif not report.converged:
+        warn(
+            f"Solver {report.solver!r} had not converged after {report.n_iter} steps. Allow it more steps, or use a "
+            "standardised prior. If that does not help, the optimum may not exist.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,102 @@
+"""Scoring rows under a generative model, and filling their holes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import logsumexp
+from jax.tree_util import register_static
+
+from gencls.analytic.em import row_groups
+from gencls.analytic.generative import Twin
+from gencls.compute.precision import compiled
+from gencls.compute.rows import map_rows
+from gencls.data.dataset import Table
+from gencls.estimators.block import Block
+from gencls.estimators.scoring import Scorer, Standardiser, refuse_unscored, unscored_rows
+from gencls.result import Result, pool_chains
+
+_point_scorer, _predictive_scorer = compiled(Twin.scorer), compiled(Twin.predictive_scorer)
+
+
+@register_static
+@dataclass(frozen=True)
+class _Reader:
+    twin: Twin
+    score: Callable[..., Any]
+    takes_raw_params: bool
+
+    def ready(self, params: Any) -> Any:
+        return self.twin.scorer(params) if self.takes_raw_params else params
+
+    def __call__(self, params: Any, Z: Any) -> Any:
+        return self.score(self.twin, self.ready(params), Z)
+
+
+def scorer(twin: Twin, standardise: Standardiser, result: Result, score: Callable[..., Any]) -> Scorer:
+    """By draws if the result has them, else by the exact predictive, else at the estimate."""
+    if result.draws is not None:
+        return Scorer(standardise, _Reader(twin, score, True), pool_chains(result.draws), over_draws=True)
+    ready = (
+        _point_scorer(twin, result.params)
+        if result.posterior is None
+        else _predictive_scorer(twin, result.posterior)
+    )
+    return Scorer(standardise, _Reader(twin, score, False), ready)
+
+
+def skipping_holes(blocks: tuple[Block, ...], table: Table, general: Scorer, fast: Scorer) -> np.ndarray:
+    """Score all rows by the fast path, then again by the general one those that turn out to have holes."""
+    for block in blocks:
+        block.check(table)
+    scores = fast.over(table.X)
+    if len(rows := unscored_rows(scores)):
+        for group_scorer, group in _by_holes(blocks, table, general, rows):
+            scores[group] = group_scorer.over(table.X, group)
+        refuse_unscored(scores)
+    return scores
+
+
+def _by_holes(
+    blocks: tuple[Block, ...], table: Table, general: Scorer, rows: np.ndarray
+) -> Iterator[tuple[Scorer, np.ndarray]]:
+    kept, part = np.concatenate([block.kept for block in blocks]), table.take(rows)
+    part.refuse_infinite(kept)
+    for twin, group in row_groups(general.read.twin, part.columns(kept)):
+        read = replace(general.read, twin=twin)
+        yield replace(general, read=read, complete_rows_only=False), rows if group is None else rows[group]
+
+
+def completed(blocks: tuple[Block, ...], table: Table, general: Scorer) -> np.ndarray:
+    """Standardised rows with each hole at its conditional mean, or at its most probable level."""
+    for block in blocks:
+        block.check(table)
+    Z = np.empty((table.X.shape[0], sum(len(block.kept) for block in blocks)))
+    for group_scorer, group in _by_holes(blocks, table, general, np.arange(len(Z))):
+        Z[group] = map_rows(_complete, group_scorer, table.X, group)
+    return Z
+
+
+def _complete(scorer: Scorer, X: Any) -> Any:
+    Z, twin = scorer.standardise(X), scorer.read.twin
+    draws = scorer.params if scorer.over_draws else jax.tree.map(lambda value: value[None], scorer.params)
+    # Each draw and class counts by how well it explains the cells that were seen.
+    scores = scorer.of_block(X)
+    log_total = logsumexp(scores, 1, keepdims=True) + jnp.log(len(jax.tree.leaves(draws)[0]))
+
+    def expectations(params: Any) -> list[Any]:
+        membership = jnp.exp(scorer.read(params, Z) + scorer.shift - log_total)
+        parts = twin.each(scorer.read.ready(params), twin.split(Z))
+        return [family.expectation(part, z, membership, twin.most_missing) for family, part, z in parts]
+
+    zeros = jax.tree.map(
+        jnp.zeros_like, jax.eval_shape(expectations, jax.tree.map(lambda value: value[0], draws))
+    )
+    means, _ = jax.lax.scan(
+        lambda total, params: (jax.tree.map(jnp.add, total, expectations(params)), None), zeros, draws
+    )
+    filled = jnp.concatenate([mean.argmax(-1) if mean.ndim == 3 else mean for mean in means], 1)
+    return jnp.where(jnp.isnan(Z), filled, Z)

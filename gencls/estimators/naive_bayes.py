@@ -1,0 +1,114 @@
+"""Naive Bayes with a family for each column."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from gencls.analytic.structure import DIAGONAL
+from gencls.checks import check_choice, listing
+from gencls.data.cells import FLAG, LEVELS, NUMBER, TIME, Cells
+from gencls.data.dataset import Dataset
+from gencls.estimators import discrete_blocks
+from gencls.estimators.block import Surveyed
+from gencls.estimators.generative import GenerativeClassifier
+from gencls.estimators.goal import Goal, Prior
+from gencls.estimators.normal_block import survey_normal
+
+FAMILIES: dict[str, Callable[[Dataset, np.ndarray], list[Surveyed]]] = {
+    "gaussian": partial(survey_normal, structure=DIAGONAL, drop_redundant=False),
+    "categorical": discrete_blocks.survey_categorical,
+    "bernoulli": discrete_blocks.survey_bernoulli,
+    "poisson": discrete_blocks.survey_poisson,
+    "multinomial": discrete_blocks.survey_multinomial,
+}
+USUAL_FAMILY = {NUMBER: "gaussian", TIME: "gaussian", FLAG: "bernoulli", LEVELS: "categorical"}
+
+
+class NaiveBayes(GenerativeClassifier):
+    """Naive Bayes on mixed columns: given the class they are independent, each in its own family.
+
+    It takes the arguments of `LDA`, and `families`: a mapping from column name or position to `"gaussian"`,
+    `"categorical"`, `"bernoulli"`, `"poisson"` or `"multinomial"`, or one of these for every column. By default
+    numbers are Gaussian, booleans Bernoulli, text and categories categorical, and a sparse X multinomial.
+    All multinomial columns form one block of counts.
+
+    `params_` holds `pi` (K,), and for the families present: `mu` and `var` (K, Gaussian columns);
+    `probs_<column>` (K, levels); and `p`, `rate` and `theta` (K, Bernoulli, Poisson and multinomial columns).
+    """
+
+    _dummy_codes = False
+
+    def __init__(
+        self,
+        *,
+        method: str = "mle",
+        prior: Prior | None = None,
+        solver: Any = "auto",
+        random_state: Any = None,
+        class_prior: Any = None,
+        predictive: str = "joint",
+        families: Mapping[Any, str] | str | None = None,
+    ) -> None:
+        super().__init__(
+            method=method,
+            prior=prior,
+            solver=solver,
+            random_state=random_state,
+            class_prior=class_prior,
+            predictive=predictive,
+        )
+        self.families = families
+
+    def _chosen_families(self, names: tuple[Any, ...] | None, width: int) -> dict[int, str]:
+        if not isinstance(self.families, Mapping | str | None):
+            raise ValueError(
+                f"families must map columns to family names, or be one name, but is {self.families!r}."
+            )
+        if isinstance(self.families, str):
+            check_choice("families", self.families, FAMILIES)
+            return dict.fromkeys(range(width), self.families)
+        positions, chosen = {name: j for j, name in enumerate(names or ())}, {}
+        for column, family in (self.families or {}).items():
+            check_choice(f"families[{column!r}]", family, FAMILIES)
+            if column not in positions and not (isinstance(column, Integral) and 0 <= int(column) < width):
+                raise ValueError(
+                    f"families names column {column!r}, but X has {listing(names or range(width), most=10)}."
+                )
+            if chosen.setdefault(positions.get(column, column), family) != family:
+                raise ValueError(f"families gives column {column!r} two families, by name and by position.")
+        return chosen
+
+    def _column_kinds(self, cells: Cells) -> dict[int, str]:
+        chosen = self._chosen_families(cells.names, cells.values.shape[1])
+        if cells.container == "sparse" and set(chosen.values()) - {"multinomial"}:
+            raise TypeError("A sparse X is one multinomial block. For other families, use X.toarray().")
+        kinds = {j: LEVELS for j, family in chosen.items() if family == "categorical"}
+        for j, family in chosen.items():
+            if (
+                cells.is_frame
+                and family not in ("categorical", "bernoulli")
+                and cells.column(j).dtype.kind == "O"
+            ):
+                kinds[j] = NUMBER
+        return kinds
+
+    def _survey(self, data: Dataset, goal: Goal) -> list[Surveyed]:
+        schema = data.schema
+        if schema.container == "sparse":
+            return FAMILIES["multinomial"](data, np.arange(schema.width))
+        chosen = self._chosen_families(schema.names, schema.width)
+        families = np.array([chosen.get(j, USUAL_FAMILY[kind]) for j, kind in enumerate(schema.kinds)])
+        return [
+            found
+            for name, survey in FAMILIES.items()
+            if name in families
+            for found in survey(data, np.flatnonzero(families == name))
+        ]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.families in (None, "multinomial")
+        return tags

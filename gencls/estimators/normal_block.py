@@ -1,0 +1,219 @@
+"""Normal columns, under any covariance structure."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpyro.distributions.transforms import Transform
+
+from gencls.analytic import evidence
+from gencls.analytic.moments import Moments, accumulate, overall, standardised
+from gencls.analytic.normal import Normal
+from gencls.analytic.structure import DIAGONAL, TIED, Structure
+from gencls.compute.memory import require_memory
+from gencls.data.dataset import Dataset
+from gencls.data.schema import Schema
+from gencls.data.units import Units
+from gencls.estimators.block import Block, Surveyed
+from gencls.estimators.model import Axes, Rows
+from gencls.hyperparameters import Flat, NormalInverseWishart, Penalty
+from gencls.models import families
+from gencls.models.whitening import WhitenedCovariance, WhitenedMatrix
+from gencls.priors import Conjugate, Gaussian
+from gencls.result import Params
+
+KAPPA, MIXTURE_KAPPA = 1.0, 0.01
+WORKING_COPIES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class NormalBlock(Block):
+    structure: Structure
+    units: Units
+
+    conjugate_settings = ("mean", "kappa", "nu", "psi")
+    is_discrete = False
+
+    @property
+    def twin(self) -> Normal:
+        return Normal(len(self.units.kept), self.structure)
+
+    @property
+    def density(self) -> families.Gaussian:
+        return families.Gaussian()
+
+    @property
+    def kept(self) -> np.ndarray:
+        return self.columns[self.units.kept]
+
+    @property
+    def centre_and_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.units.kept_centre, self.units.kept_scale
+
+    @property
+    def _scale(self) -> np.ndarray:
+        """One for each variance."""
+        return self.units.kept_scale[: 1 if self.structure.spherical else None]
+
+    @property
+    def _unit_of_spread(self) -> np.ndarray:
+        return self._scale**2 if self.structure.diagonal else np.outer(self._scale, self._scale)
+
+    def restore(self, Z: np.ndarray) -> np.ndarray:
+        return self.units.centre + self.units.offsets(Z)
+
+    def gaussian_prior(self, settings: Gaussian | None) -> Penalty:
+        origin, unit = np.zeros(self.twin.width), np.ones(len(self._scale))
+        if settings is None or settings.lam == 0:
+            return Flat(0.0, origin, unit)
+        if not settings.standardize:
+            origin, unit = -self.units.kept_centre / self._scale, 1 / self._scale
+        return Penalty(float(settings.lam), origin, unit)
+
+    def conjugate_prior(self, settings: Conjugate, statistics: Moments) -> NormalInverseWishart:
+        """With no labelled row to tune on, as in a mixture, the defaults are fixed and weak."""
+        d, n_classes = self.twin.width, len(statistics.mean)
+        p = 1 if self.structure.diagonal else d
+        if settings.nu is not None and settings.nu <= p - 1:
+            raise ValueError(f"nu must exceed {p - 1} for a covariance of {p} columns, but is {settings.nu}.")
+        mean = np.zeros(d)
+        if settings.mean is not None:
+            mean = (self._per_column("mean", settings.mean) - self.units.kept_centre) / self._scale
+        psi, nu = self._psi(settings.psi), None if settings.nu is None else float(settings.nu)
+        if statistics.seen.any():
+            kappa = float(settings.kappa or KAPPA)
+            nu, multiple = evidence.tune(
+                self.structure, statistics, mean, kappa, nu, psi, settings.psi is None
+            )
+        else:
+            kappa, nu = float(settings.kappa or MIXTURE_KAPPA), nu or p + 2.0
+            multiple = n_classes ** (-2 / d) if settings.psi is None else 1.0
+        return NormalInverseWishart(mean, kappa, float(nu), multiple * psi)
+
+    def _per_column(self, name: str, value: Any) -> np.ndarray:
+        if np.shape(value) not in ((), self.columns.shape):
+            raise ValueError(
+                f"The prior's {name} has shape {np.shape(value)}, but there are {len(self.columns)} Gaussian columns."
+            )
+        return np.broadcast_to(value, self.columns.shape)[self.units.kept]
+
+    def _psi(self, given: Any) -> np.ndarray:
+        """In working units, where the column variances are the identity."""
+        if given is None:
+            return np.ones(len(self._scale)) if self.structure.diagonal else np.eye(len(self._scale))
+        if self.structure.spherical and np.ndim(given):
+            raise ValueError("The prior's psi must be one number for a spherical covariance.")
+        if np.shape(given) == 2 * self.columns.shape and not self.structure.diagonal:
+            return np.array(given)[np.ix_(self.units.kept, self.units.kept)] / self._unit_of_spread
+        diagonal = self._per_column("psi", given)[: len(self._scale)] / self._scale**2
+        return diagonal if self.structure.diagonal else np.diag(diagonal)
+
+    def prior_in_data_units(self, prior: Any) -> Any:
+        centre = self.units.kept_centre
+        if isinstance(prior, NormalInverseWishart):
+            return prior._replace(
+                mean=centre + self._scale * prior.mean, psi=prior.psi * self._unit_of_spread
+            )
+        ridge = None if prior.ridge is None else prior.ridge * self._scale**2
+        return replace(
+            prior, origin=centre + self._scale * prior.origin, unit=self._scale * prior.unit, ridge=ridge
+        )
+
+    def coordinates(self, rows: Rows, prior: Any) -> dict[str, Transform]:
+        if self.structure.diagonal:
+            return {}  # Standardising has whitened them already.
+        Z, total = np.nan_to_num(rows.Z), rows.weight.sum()
+        scatter = (Z.T * rows.weight) @ Z
+        if isinstance(prior, NormalInverseWishart):
+            covariance = (scatter + prior.psi) / (total + prior.nu)
+        else:
+            covariance = scatter / total + np.eye(len(scatter)) * (1e-12 if prior.ridge is None else 1e-6)
+        root = np.linalg.cholesky(covariance)
+        return {"mu": WhitenedMatrix(None, root.T), "Sigma": WhitenedCovariance(root)}
+
+    def publish(self, params: Params, schema: Schema) -> Params:
+        units, mu = self.units, params["mu"]
+        if not self.structure.diagonal:
+            return {"mu": self.restore(mu), "Sigma": units.offsets(units.offsets(params["Sigma"]).mT)}
+        var = params["var"][..., None, :] if self.structure.shared else params["var"]
+        return {
+            "mu": self.restore(mu),
+            "var": units.spread_out(np.broadcast_to(var * self._scale**2, mu.shape)),
+        }
+
+    def axes(self, schema: Schema, by_class: Axes) -> dict[str, Axes]:
+        names = self.feature_names(schema)
+        of_mu = by_class | {"feature": names}
+        if self.structure.diagonal:
+            return {"mu": of_mu, "var": of_mu}
+        return {
+            "mu": of_mu,
+            "Sigma": ({} if self.structure.shared else by_class) | {"feature": names, "feature_2": names},
+        }
+
+
+def survey_normal(
+    data: Dataset, columns: np.ndarray, structure: Structure, drop_redundant: bool
+) -> list[Surveyed]:
+    """Complete, labelled rows take one pass and are not copied."""
+    n_classes, d = len(data.classes), len(columns)
+    if not structure.diagonal:
+        n_matrices = 1 if structure.shared else n_classes
+        what = f"{n_matrices} full covariance(s) of {d:,} columns"
+        require_memory(
+            WORKING_COPIES * n_matrices * d * d,
+            what,
+            "Use diagonal variances, as GaussianNB does, or fewer columns.",
+        )
+    X = data.columns(columns)
+    drop_redundant = drop_redundant and not structure.diagonal
+    if data.is_labelled:
+        moments = accumulate(structure, X, data.y, data.weight, n_classes)
+        if np.isfinite(moments.scatter).all():
+            mean, spread = overall(moments)
+            units = Units.of(data, columns, mean, spread if structure.diagonal else spread.diagonal())
+            if len(units.kept) == 0:
+                return []
+            if drop_redundant:
+                scale = np.outer(units.kept_scale, units.kept_scale)
+                units = units.without_redundant(spread[np.ix_(units.kept, units.kept)] / scale, data)
+            moments = standardised(moments, units.kept, units.kept_centre, units.kept_scale)
+            return [
+                Surveyed(
+                    NormalBlock(columns, structure, units),
+                    moments,
+                    np.broadcast_to(moments.seen, moments.mean.shape),
+                )
+            ]
+    return _survey_incomplete(data, columns, structure, drop_redundant)
+
+
+def _survey_incomplete(
+    data: Dataset, columns: np.ndarray, structure: Structure, drop_redundant: bool
+) -> list[Surveyed]:
+    data.refuse_infinite(columns)
+    X, n_classes, one_class = data.columns(columns), len(data.classes), np.zeros_like(data.y)
+    with np.errstate(invalid="ignore", over="ignore"):
+        units = Units.of(data, columns, *overall(accumulate(DIAGONAL, X, one_class, data.weight, 1)))
+    if len(units.kept) == 0:
+        return []
+    if structure.spherical:  # Columns must keep their relative scale.
+        units = replace(units, scale=np.full(len(columns), np.sqrt(np.mean(units.kept_scale**2))))
+    Z = units.standardise(X)
+    is_complete = not np.isnan(Z).any()
+    if drop_redundant and is_complete:
+        units = units.without_redundant(overall(accumulate(TIED, Z, one_class, data.weight, 1))[1], data)
+        Z = units.standardise(X)
+
+    # Unlabelled rows are kept out by their weight.
+    y, weight = np.maximum(data.y, 0), np.where(data.y >= 0, data.weight, 0.0)
+    moments = by_column = accumulate(DIAGONAL, Z, y, weight, n_classes)
+    if not structure.diagonal:
+        class_means = np.where(by_column.seen > 0, by_column.mean, 0.0)
+        moments = accumulate(structure, np.where(np.isnan(Z), class_means[y], Z), y, weight, n_classes)
+    moments = moments._replace(mean=np.where(moments.seen > 0, moments.mean, 0.0))
+    return [
+        Surveyed(
+            NormalBlock(columns, structure, units), moments, by_column.seen, is_complete or structure.diagonal
+        )
+    ]

@@ -1,0 +1,117 @@
+"""One log score per row and class, from which every prediction derives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.sparse import BCOO
+from jax.tree_util import register_dataclass
+
+from gencls.compute.rows import Matrix, map_rows
+from gencls.data.dataset import Table
+
+Finish = Callable[[Any], Any]
+
+
+def as_is(scores: Any) -> Any:
+    return scores
+
+
+def probabilities(scores: Any) -> Any:
+    return jax.nn.softmax(scores)
+
+
+def log_probabilities(scores: Any) -> Any:
+    """With log1p, so that the winner's −1e-30 is not rounded to zero."""
+    behind = scores - scores.max(1, keepdims=True)
+    is_winner = jnp.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+    return behind - jnp.log1p(jnp.where(is_winner, 0.0, jnp.exp(behind)).sum(1, keepdims=True))
+
+
+@register_dataclass
+@dataclass(frozen=True, eq=False)
+class Standardiser:
+    kept: Any = None
+    centre: Any = None
+    scale: Any = None
+
+    @classmethod
+    def of(cls, width: int, kept: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> "Standardiser":
+        is_identity = not centre.any() and (scale == 1).all()
+        return cls(
+            None if np.array_equal(kept, np.arange(width)) else kept,
+            *(() if is_identity else (centre, scale)),
+        )
+
+    def __call__(self, X: Any) -> Any:
+        X = X if self.kept is None else X[:, self.kept]
+        return X if self.centre is None else (X - self.centre) / self.scale
+
+
+def _static(default: Any) -> Any:
+    return field(default=default, metadata={"static": True})
+
+
+@register_dataclass
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Attributes:
+    read: A callable pytree from (params, standardised rows) to log scores.
+    over_draws: `params` has a leading axis of draws, and the scores are averaged as probabilities.
+    normalise_each: Each draw's scores are normalised over classes before that.
+    complete_rows_only: A row with a NaN or an infinity scores NaN, for the caller to look into.
+    """
+
+    standardise: Standardiser
+    read: Any
+    params: Any
+    shift: Any = 0.0
+    finish: Finish = _static(as_is)
+    over_draws: bool = _static(False)
+    normalise_each: bool = _static(False)
+    complete_rows_only: bool = _static(True)
+
+    def over(self, X: Matrix, rows: np.ndarray | None = None) -> np.ndarray:
+        return map_rows(Scorer.of_block, self, X, rows)
+
+    def of_block(self, X: Any) -> Any:
+        Z = self.standardise(X)
+        scores = self._averaged(Z) if self.over_draws else self.read(self.params, Z)
+        scores = self.finish(scores + self.shift)
+        if isinstance(Z, BCOO) or not self.complete_rows_only:
+            return scores
+        return jnp.where(jnp.isfinite((Z * Z).sum(1, keepdims=True)), scores, jnp.nan)
+
+    def _averaged(self, Z: Any) -> Any:
+        """One draw at a time, so that no array has both a draw axis and a row axis."""
+
+        def add(total: Any, params: Any) -> tuple[Any, None]:
+            scores = self.read(params, Z)
+            return jnp.logaddexp(total, log_probabilities(scores) if self.normalise_each else scores), None
+
+        first = jax.tree.map(lambda value: value[0], self.params)
+        nothing = jnp.full(jax.eval_shape(lambda: self.read(first, Z)).shape, -jnp.inf)
+        return jax.lax.scan(add, nothing, self.params)[0] - jnp.log(len(jax.tree.leaves(self.params)[0]))
+
+
+def unscored_rows(scores: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.isnan(scores[:, 0]))
+
+
+def refuse_unscored(scores: np.ndarray) -> None:
+    """Whatever is still NaN once bad cells are ruled out has overflowed."""
+    if len(rows := unscored_rows(scores)):
+        raise ValueError(f"Row {rows[0]} of X lies too far from the training data to score in float64.")
+
+
+def refuse_holes(table: Table, owner: str, columns: np.ndarray | None = None) -> None:
+    """For a model that cannot skip a cell."""
+    table.refuse_infinite(columns)
+    remedy = f"{owner} cannot skip a cell. Fill it in, or use LDA, QDA, GaussianNB or NaiveBayes, which can."
+    place = table.find(np.isnan, columns)
+    if place and table.schema.source(place[1]) in table.schema.levels:
+        remedy = f"That is a missing level, or one not seen in training. {remedy}"
+    table.refuse(np.isnan, remedy, columns)

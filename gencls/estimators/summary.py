@@ -1,0 +1,72 @@
+"""A fit's parameters as a table."""
+
+from html import escape
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from gencls.estimators.fitted import Fitted
+from gencls.estimators.model import Axes
+from gencls.exceptions import warn
+from gencls.inference.curvature import MOST_DENSE_PARAMETERS
+
+TAILS = np.array([0.025, 0.975])
+COLUMNS = ["estimate", "std_error", "lower", "upper"]
+
+
+def summary(fitted: Fitted) -> pd.DataFrame:
+    params = fitted.model.publish(fitted.params, fitted.schema)
+    if fitted.method != "bayes" and not fitted.standard_errors and not fitted.result.report.degenerate:
+        warn(
+            "This fit has no standard errors: its objective is flat in some direction, or it has over "
+            f"{MOST_DENSE_PARAMETERS:,} parameters. method='bayes' gives posterior intervals."
+        )
+    parts = []
+    for name, axes in fitted.axes.items():
+        values = np.stack([np.ravel(column) for column in _columns(fitted, name, params[name])], 1)
+        table = pd.DataFrame(values, _index(name, axes), COLUMNS)
+        if "feature_2" in axes:  # A symmetric matrix needs only one triangle.
+            table = table[np.triu(np.ones(params[name].shape, bool)).ravel()]
+        parts.append(table)
+    return pd.concat(parts)
+
+
+def _columns(fitted: Fitted, name: str, estimate: np.ndarray) -> tuple[np.ndarray, ...]:
+    if fitted.method == "bayes":
+        draws = fitted.public_draws[name]
+        return estimate, draws.std((0, 1), ddof=1), *np.quantile(draws, TAILS, (0, 1))
+    error = fitted.standard_errors.get(name, np.full(estimate.shape, np.nan))
+    if name == "pi" and fitted.class_prior is not None:
+        error = np.zeros_like(error)
+    return estimate, error, *(estimate + z * error for z in ndtri(TAILS))
+
+
+def _index(name: str, axes: Axes) -> pd.MultiIndex:
+    by_class = next(iter(axes), None) in ("class", "component")
+    entries = [
+        (name, labels[0] if by_class else "", ", ".join(labels[by_class:]))
+        for labels in product(*axes.values())
+    ]
+    return pd.MultiIndex.from_tuples(entries, names=["parameter", "class", "feature"])
+
+
+def summary_html(fitted: Fitted) -> str:
+    """How the fit went, for a notebook. It computes nothing, so showing a model is always quick."""
+    report = fitted.result.report
+    facts = {
+        "method": fitted.method,
+        "prior": fitted.prior,
+        "solver": report.solver,
+        "converged": report.converged,
+        "no estimate exists": report.degenerate,
+        "log-likelihood": f"{report.log_likelihood:.6g}",
+        "log evidence": fitted.result.log_evidence and f"{fitted.result.log_evidence:.6g}",
+        "free parameters": fitted.model.n_parameters,
+        "worst R-hat": report.r_hat and f"{report.r_hat:.3f}",
+        "smallest ESS": report.ess and f"{report.ess:.0f}",
+        "divergences": report.divergences,
+    }
+    cell = "<tr><th style='text-align:right'>{}</th><td style='text-align:left'>{}</td></tr>"
+    return f"<table>{''.join(cell.format(name, escape(str(value))) for name, value in facts.items() if value is not None)}</table>"
