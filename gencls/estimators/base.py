@@ -270,14 +270,9 @@ class ClassifierBase(ClassifierMixin, Estimator):
         return float(np.average(predicted[known] == labels[known], weights=weight[known]))
 
 
-def labelled_only(owner: str, has_weight: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For a model of p(y | x), to which an unlabelled row says nothing."""
-    usable = has_weight & ~pd.isna(labels)
-    if usable.any() and (left_out := has_weight.sum() - usable.sum()):
-        warn(
-            f"{owner} left out {left_out} unlabelled row(s). LDA, QDA, GaussianNB and NaiveBayes can learn from them."
-        )
-    return usable if usable.any() else has_weight
+def warn_unlabelled(owner: str, count: int) -> None:
+    """To a model of p(y | x), an unlabelled row says nothing."""
+    warn(f"{owner} left out {count} unlabelled row(s). LDA, QDA, GaussianNB and NaiveBayes can learn from them.")
 
 
 def _name_of(y: Any) -> str | None:

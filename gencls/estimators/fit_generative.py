@@ -73,7 +73,7 @@ class GenerativeFit:
         return self.model.rows(self.data)
 
     def run(self) -> tuple[GenerativeModel, Result]:
-        model, solver = self.model, self._choose_solver()
+        model, solver = self.model, self.choose_solver()
         reasons = self._reasons_from_statistics()
         if not reasons:
             result = self._solve(model, solver)
@@ -99,7 +99,7 @@ class GenerativeFit:
         pi = Penalty(float(settings.lam)) if settings and settings.lam else Flat(0.0)
         return GenerativePrior(pi, tuple(survey.block.gaussian_prior(settings) for survey in self.surveys))
 
-    def _choose_solver(self) -> Solver:
+    def choose_solver(self) -> Solver:
         is_bayes, is_conjugate = self.goal.method == "bayes", isinstance(self.goal.prior, Conjugate)
         has_closed_form = self.is_sufficient and (is_conjugate or not is_bayes)
         situation = "this model" if is_conjugate or not is_bayes else "this model under a Gaussian prior"

@@ -103,8 +103,7 @@ class GenerativeModel(Model):
             X[:, block.columns] = block.restore(Z[:, span])
         return X
 
-    @property
-    def discrete_features(self) -> np.ndarray:
+    def discrete_features(self, schema: Schema) -> np.ndarray:
         """Which columns hold whole numbers in a sample."""
         discrete = self.constants == self.constants.round()
         for block in self.blocks:

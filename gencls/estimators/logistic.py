@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gencls.checks import check_flag
 from gencls.data.dataset import Dataset
-from gencls.estimators.base import ClassifierBase, labelled_only
+from gencls.estimators.base import ClassifierBase, warn_unlabelled
 from gencls.estimators.boundary import Boundary, between_scores, check_pair
 from gencls.estimators.fit_logistic import fit_logistic
 from gencls.estimators.goal import Goal, Prior
@@ -41,7 +42,10 @@ class LogisticRegression(ClassifierBase):
         self.fit_intercept = fit_intercept
 
     def _usable(self, has_weight: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return labelled_only("LogisticRegression", has_weight, labels)
+        usable = has_weight & ~pd.isna(labels)
+        if usable.any() and (left_out := has_weight.sum() - usable.sum()):
+            warn_unlabelled("LogisticRegression", left_out)
+        return usable if usable.any() else has_weight
 
     def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
         check_flag("fit_intercept", self.fit_intercept)

@@ -1,11 +1,16 @@
 """Reading a program at given parameters: the likelihood of rows, and new rows."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro
+from jax.scipy.special import logsumexp
+from jax.tree_util import register_static
+from numpyro import handlers
 
 from gencls.compute.precision import compiled
 from gencls.inference import reading
@@ -21,6 +26,28 @@ def log_likelihood_by_class(program: Any, params: Params, X: Any, n_classes: int
         return reading.row_log_likelihood(reading.run_at(program, X, jnp.full(len(X), label), params))
 
     return jax.vmap(given, out_axes=1)(jnp.arange(n_classes))
+
+
+@register_static
+@dataclass(frozen=True)
+class LabelsSummedOut:
+    """A generative program for rows whose label may be −1. Factors of its prior are left out."""
+
+    program: Any
+    n_classes: int
+
+    def __call__(self, X: Any, y: Any) -> None:
+        with handlers.trace() as seen, handlers.block(hide_fn=lambda site: not _is_parameter(site)):
+            self.program(X, jnp.zeros_like(y))
+        params = {name: site["value"] for name, site in seen.items()}
+        by_class = log_likelihood_by_class(self.program, params, X, self.n_classes)
+        possible = (y[:, None] < 0) | (y[:, None] == jnp.arange(self.n_classes))
+        with numpyro.plate("rows", len(y)):
+            numpyro.factor("x", logsumexp(jnp.where(possible, by_class, -jnp.inf), 1))
+
+
+def _is_parameter(site: reading.Site) -> bool:
+    return site["type"] == "sample" and reading.is_parameter(site)
 
 
 @compiled
