@@ -59,23 +59,14 @@ def refuse_prior_without_use(methods: list[str], *options: object) -> None:
 
 def make_solver(name: str, *groups: Any) -> Any:
     """The solver `name`, with the settings that the user gave in these groups of options."""
-    from gencls import solvers
-
     options = {option: value for group in groups for option, value in given(group).items()}
     if not options:
         return name
     if name == "auto":
         raise ValueError(f"{flag(next(iter(options)))} is a solver's setting; name the --solver too.")
-    solver: Any = {
-        "closed_form": solvers.ClosedForm(),
-        "em": solvers.EM(),
-        "lbfgs": solvers.LBFGS(),
-        "adam": solvers.Optax("adam"),
-        "sgd": solvers.Optax("sgd", steps=50_000, batch_size=32),
-        "nuts": solvers.NUTS(),
-        "svi": solvers.SVI(),
-        "laplace": solvers.Laplace(),
-    }[name]
+    from gencls.estimators.goal import SOLVERS
+
+    solver: Any = SOLVERS[name]
     for option, value in options.items():
         field = "max_iter" if option == "steps" and hasattr(solver, "max_iter") else option
         if not hasattr(solver, field):

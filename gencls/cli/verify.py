@@ -80,7 +80,7 @@ def verify(
     checks = []
     for name in models or _default_models(rows):
         for how in methods:
-            if name == "lr" and not models and (obstacle := _obstacle_to_lr(rows, how, solver, prior)):
+            if name == "lr" and not models and (obstacle := _obstacle_to_lr(rows, how, prior)):
                 tell(f"Left out lr by {how}: {obstacle}.")
                 continue
             for prior_name in _priors(name, how, prior, lam):
@@ -121,11 +121,9 @@ def _default_models(rows: Rows) -> list[str]:
     return ["lda", "qda", "gnb", *(["nb"] if rows.levels else []), "lr"]
 
 
-def _obstacle_to_lr(rows: Rows, method: str, solver: str | None, prior: str | None) -> str | None:
+def _obstacle_to_lr(rows: Rows, method: str, prior: str | None) -> str | None:
     if rows.X.isna().to_numpy().any():
         return "it cannot skip missing cells"
-    if method == "bayes" and solver in (None, "nuts"):
-        return "it has no exact posterior to check NUTS against"
     return "it has no conjugate prior" if prior == "conjugate" and method != "mle" else None
 
 
