@@ -7,6 +7,8 @@ from typing import Any, ParamSpec, TypeVar
 import jax
 import numpy as np
 
+from gencls.compute.blas import one_blas_thread
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -16,7 +18,7 @@ def in_float64(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        with jax.enable_x64(True), jax.numpy_rank_promotion("allow"):
+        with jax.enable_x64(True), jax.numpy_rank_promotion("allow"), one_blas_thread:
             return function(*args, **kwargs)
 
     return wrapped

@@ -272,7 +272,9 @@ class ClassifierBase(ClassifierMixin, Estimator):
 
 def warn_unlabelled(owner: str, count: int) -> None:
     """To a model of p(y | x), an unlabelled row says nothing."""
-    warn(f"{owner} left out {count} unlabelled row(s). LDA, QDA, GaussianNB and NaiveBayes can learn from them.")
+    warn(
+        f"{owner} left out {count} unlabelled row(s). LDA, QDA, GaussianNB and NaiveBayes can learn from them."
+    )
 
 
 def _name_of(y: Any) -> str | None:

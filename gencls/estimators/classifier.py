@@ -66,7 +66,9 @@ class Classifier(ClassifierBase):
             warn_unlabelled("A program without the site 'x'", (data.y < 0).sum())
             rows = Rows(*(part[data.y >= 0] for part in rows))
         if model.prior_reads_rows and getattr(solver, "batch_size", None):
-            raise ValueError("The program's prior is computed from X or y, so it cannot be fitted by minibatches.")
+            raise ValueError(
+                "The program's prior is computed from X or y, so it cannot be fitted by minibatches."
+            )
         result = solve(model.problem(rows, goal.method), solver, seed, nudge(model.size))
         return {"model": model, "result": result, "rows": rows}
 
@@ -88,4 +90,6 @@ class Classifier(ClassifierBase):
         except (AttributeError, TypeError) as error:
             if "NoneType" not in str(error):
                 raise
-            raise ValueError("To be sampled, the program must run with X=None: size its plate by len(y).") from error
+            raise ValueError(
+                "To be sampled, the program must run with X=None: size its plate by len(y)."
+            ) from error

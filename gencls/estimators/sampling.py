@@ -38,9 +38,9 @@ def sample(fitted: Fitted, n: int, y: Any, random_state: Any) -> tuple[Any, np.n
         return scipy.sparse.vstack([scipy.sparse.csr_array(chunk) for chunk in chunks], "csr")[
             :n
         ], fitted.classes[codes]
-    return fitted.schema.decode(np.concatenate(list(chunks))[:n], model.discrete_features(fitted.schema)), fitted.classes[
-        codes
-    ]
+    return fitted.schema.decode(
+        np.concatenate(list(chunks))[:n], model.discrete_features(fitted.schema)
+    ), fitted.classes[codes]
 
 
 def draws_of(fitted: Fitted) -> Params:

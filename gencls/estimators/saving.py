@@ -24,12 +24,13 @@ from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.estimators.user_model import UserModel, identify
 from gencls.exceptions import warn
-from gencls.text import replacing
+from gencls.atomic import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "gencls.json"
 ESTIMATORS = {
-    kind.__name__: kind for kind in (LogisticRegression, LDA, QDA, GaussianNB, NaiveBayes, GaussianMixture, Classifier)
+    kind.__name__: kind
+    for kind in (LogisticRegression, LDA, QDA, GaussianNB, NaiveBayes, GaussianMixture, Classifier)
 }
 
 
@@ -51,11 +52,17 @@ def save(estimator: Estimator, path: str | os.PathLike[str]) -> None:
 
 def _settings(estimator: Estimator, kind: Any) -> dict[str, Any]:
     """The constructor's arguments, without those that are code or a generator's state."""
-    settings = {name: getattr(estimator, name) for name in kind._get_param_names() if name not in ("program", "coordinates")}
+    settings = {
+        name: getattr(estimator, name)
+        for name in kind._get_param_names()
+        if name not in ("program", "coordinates")
+    }
     if not isinstance(settings["random_state"], Integral | None):
         settings["random_state"] = estimator._fitted.seed
     if not isinstance(getattr(settings["solver"], "optimizer", ""), str):
-        warn("An optax object cannot be saved. The fit is saved whole, but a refit of it will use solver='auto'.")
+        warn(
+            "An optax object cannot be saved. The fit is saved whole, but a refit of it will use solver='auto'."
+        )
         settings["solver"] = "auto"
     return settings
 
@@ -79,7 +86,9 @@ def load(path: str | os.PathLike[str], program: Callable[..., Any] | None = None
         raise ValueError(f"{os.fspath(path)!r} holds a {kind.__name__}, which {need}.")
     if program is not None:
         settings["program"] = program
-        fitted = replace(fitted, model=replace(fitted.model, user_program=identify(program, fitted.schema.width)))
+        fitted = replace(
+            fitted, model=replace(fitted.model, user_program=identify(program, fitted.schema.width))
+        )
         try:
             is_same = np.allclose(_probe_scores(fitted), probe_scores, rtol=1e-8, equal_nan=True)
         except (KeyError, TypeError, ValueError):
@@ -100,10 +109,25 @@ def _read(path: str | os.PathLike[str]) -> tuple[Any, ...]:
                 manifest = json.loads(archive.read(MANIFEST))
                 if manifest["format_version"] <= FORMAT_VERSION:
                     return _decode(manifest, archive)
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
-            if start.endswith(MANIFEST.encode()) or len(start) < 30 + len(MANIFEST) and b"PK".startswith(start[:2]):
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            OSError,
+            LookupError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+        ) as error:
+            if (
+                start.endswith(MANIFEST.encode())
+                or len(start) < 30 + len(MANIFEST)
+                and b"PK".startswith(start[:2])
+            ):
                 raise ValueError(f"{name} is truncated or damaged. Copy or save the model again.") from error
-            raise ValueError(f"{name} is not a gencls model file. Such files come from model.save(path).") from None
+            raise ValueError(
+                f"{name} is not a gencls model file. Such files come from model.save(path)."
+            ) from None
     raise ValueError(
         f"{name} has format version {manifest['format_version']}, and this release reads up to {FORMAT_VERSION}. "
         "Upgrade gencls to open this newer file."
@@ -113,4 +137,6 @@ def _read(path: str | os.PathLike[str]) -> tuple[Any, ...]:
 def _decode(manifest: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Any, ...]:
     members = (archive.read(f"arrays/{index}.npy") for index in range(len(archive.namelist()) - 1))
     codec = Codec([np.load(io.BytesIO(member), allow_pickle=False) for member in members])
-    return ESTIMATORS[manifest["estimator"]], *(codec.decode(manifest.get(key)) for key in ("settings", "state", "probe_scores"))
+    return ESTIMATORS[manifest["estimator"]], *(
+        codec.decode(manifest.get(key)) for key in ("settings", "state", "probe_scores")
+    )

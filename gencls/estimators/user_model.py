@@ -74,12 +74,20 @@ class UserModel(Model):
 
     def term(self, rows: Rows) -> Term:
         unlabelled = (rows.y < 0).any()
-        return Term(LabelsSummedOut(self.user_program, self.n_classes) if unlabelled else self.user_program, *rows)
+        return Term(
+            LabelsSummedOut(self.user_program, self.n_classes) if unlabelled else self.user_program, *rows
+        )
 
     def problem(self, rows: Rows, method: str) -> Problem:
-        groups = [Rows(*(part[chosen] for part in rows)) for chosen in (rows.y >= 0, rows.y < 0) if chosen.any()]
+        groups = [
+            Rows(*(part[chosen] for part in rows)) for chosen in (rows.y >= 0, rows.y < 0) if chosen.any()
+        ]
         terms = [self.term(group) for group in groups]
-        return Problem(tuple(term if self.prior_reads_rows else term.padded() for term in terms), method, self.coordinates)
+        return Problem(
+            tuple(term if self.prior_reads_rows else term.padded() for term in terms),
+            method,
+            self.coordinates,
+        )
 
     def publish(self, params: Params, schema: Schema) -> Params:
         return dict(params)
@@ -93,13 +101,19 @@ class UserModel(Model):
     def raw_scores(self, X: np.ndarray, result: Result, finish: Finish) -> np.ndarray:
         params = result.params if result.draws is None else pool_chains(result.draws)
         read = _Reader(self.user_program, self.n_classes)
-        return Scorer(Standardiser(), read, params, finish=finish, over_draws=result.draws is not None).over(X)
+        return Scorer(Standardiser(), read, params, finish=finish, over_draws=result.draws is not None).over(
+            X
+        )
 
-    def scores(self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Any = 0.0) -> np.ndarray:
+    def scores(
+        self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Any = 0.0
+    ) -> np.ndarray:
         scores = self.raw_scores(table.X, result, finish)
         if len(rows := unscored_rows(scores)):
             refuse_holes(table.take(rows), "Classifier")
-            raise ValueError(f"The program gives row {rows[0]} of X a likelihood that is NaN, or zero for every class.")
+            raise ValueError(
+                f"The program gives row {rows[0]} of X a likelihood that is NaN, or zero for every class."
+            )
         return scores
 
     def class_probabilities(self, draws: Params) -> np.ndarray:
@@ -118,7 +132,9 @@ class UserModel(Model):
 @compiled
 def _class_probabilities(program: UserProgram, draws: Params, labels: Any) -> Any:
     def of(params: Params) -> Any:
-        return jnp.exp(reading.log_prob(reading.run_at(program, None, labels, params, jax.random.key(0))["y"]))
+        return jnp.exp(
+            reading.log_prob(reading.run_at(program, None, labels, params, jax.random.key(0))["y"])
+        )
 
     return jax.vmap(of)(draws)
 
@@ -135,7 +151,9 @@ def identify(function: Callable[..., Any], n_columns: int) -> UserProgram:
 
     names: list[str] = []
     try:
-        traced = jax.make_jaxpr(density)(np.ones((PROBE_ROWS, n_columns)), np.zeros(PROBE_ROWS, np.int32), 0.0)
+        traced = jax.make_jaxpr(density)(
+            np.ones((PROBE_ROWS, n_columns)), np.zeros(PROBE_ROWS, np.int32), 0.0
+        )
     except jax.errors.JAXTypeError as error:
         raise ValueError(
             "The program needs the values in X or y while it is compiled, as int(y.max()) or a NumPy function "
@@ -151,43 +169,70 @@ def _some_value(site: reading.Site, noise: Any) -> Any:
     if site["fn"].support.is_discrete:
         raise ValueError(f"The program's parameter {site['name']!r} is discrete. Sum it out, with logsumexp.")
     transform = biject_to(site["fn"].support)
-    return transform(jnp.full(transform.inverse_shape(site["fn"].shape(site["kwargs"]["sample_shape"])), noise))
+    return transform(
+        jnp.full(transform.inverse_shape(site["fn"].shape(site["kwargs"]["sample_shape"])), noise)
+    )
 
 
 def _check_sites(sites: dict[str, reading.Site]) -> None:
     if "y" not in sites or not sites["y"]["is_observed"] or reading.row_axis(sites["y"]) is None:
         raise ValueError(f"The program does not observe 'y' in a plate named 'rows'. {CONTRACT}")
     if not any(map(reading.is_parameter, sites.values())):
-        raise ValueError("The program has no parameter to fit. Draw each with numpyro.sample, outside the plate 'rows'.")
+        raise ValueError(
+            "The program has no parameter to fit. Draw each with numpyro.sample, outside the plate 'rows'."
+        )
     for name, site in sites.items():
         if name == "x" and reading.row_axis(site) is None:
-            raise ValueError(f"The program observes 'x' outside the plate 'rows', where it would count as prior. {CONTRACT}")
+            raise ValueError(
+                f"The program observes 'x' outside the plate 'rows', where it would count as prior. {CONTRACT}"
+            )
         if reading.row_axis(site) is not None and jnp.shape(reading.log_prob(site)).count(PROBE_ROWS) == 0:
             raise ValueError(f"The site {name!r} does not have one value for each row of X. {CONTRACT}")
 
 
-def inspect(function: Callable[..., Any], rows: Rows, n_classes: int, coordinates: dict[str, Transform]) -> UserModel:
+def inspect(
+    function: Callable[..., Any], rows: Rows, n_classes: int, coordinates: dict[str, Transform]
+) -> UserModel:
     """Run the program on two sets of rows that share only their first, to see what depends on what."""
     program = identify(function, rows.Z.shape[1])
     index = np.linspace(0, len(rows.y) - 1, PROBE_ROWS).astype(int)
     one = Term(program, rows.Z[index], np.arange(PROBE_ROWS, dtype=np.int32) % n_classes, np.ones(PROBE_ROWS))
-    other = Term(program, rows.Z[[0, *[-1] * (PROBE_ROWS + 1)]], np.zeros(PROBE_ROWS + 2, np.int32), np.ones(PROBE_ROWS + 2))
+    other = Term(
+        program,
+        rows.Z[[0, *[-1] * (PROBE_ROWS + 1)]],
+        np.zeros(PROBE_ROWS + 2, np.int32),
+        np.ones(PROBE_ROWS + 2),
+    )
     (params, size, prior, first, by_class, has_x), (_, _, other_prior, other_first, *_) = (
         _probe(Problem((term,), "map", coordinates), np.arange(n_classes)) for term in (one, other)
     )
     if unknown := set(coordinates) - set(params):
-        raise ValueError(f"coordinates names {sorted(unknown)}, but the program's parameters are {sorted(params)}.")
+        raise ValueError(
+            f"coordinates names {sorted(unknown)}, but the program's parameters are {sorted(params)}."
+        )
     if not np.isfinite(first + prior):
-        raise ValueError("The program's density is zero or NaN at its starting point. Check its supports against X.")
+        raise ValueError(
+            "The program's density is zero or NaN at its starting point. Check its supports against X."
+        )
     if not np.isclose(first, other_first, rtol=1e-9):
         raise ValueError(
             "In the program, one row's likelihood depends on the other rows, as it does after X - X.mean(0). "
             "Predictions would then depend on what else is predicted. Compute such statistics outside the program."
         )
     if not np.isclose(by_class, 0, atol=1e-6):
-        raise ValueError(f"The program's probabilities for 'y' do not sum to 1 over the {n_classes} classes in the data.")
+        raise ValueError(
+            f"The program's probabilities for 'y' do not sum to 1 over the {n_classes} classes in the data."
+        )
     shapes = {name: value.shape for name, value in params.items()}
-    return UserModel(n_classes, program, shapes, int(size), bool(has_x), not np.isclose(prior, other_prior, rtol=1e-9), coordinates)
+    return UserModel(
+        n_classes,
+        program,
+        shapes,
+        int(size),
+        bool(has_x),
+        not np.isclose(prior, other_prior, rtol=1e-9),
+        coordinates,
+    )
 
 
 @compiled
@@ -198,7 +243,9 @@ def _probe(problem: Problem, labels: Any) -> tuple[Any, ...]:
     sites = reading.run_at(program, X, y, params)
 
     def label_term(label: Any) -> Any:
-        return jnp.ravel(reading.log_prob(reading.run_at(program, X, jnp.full_like(y, label), params)["y"]))[0]
+        return jnp.ravel(reading.log_prob(reading.run_at(program, X, jnp.full_like(y, label), params)["y"]))[
+            0
+        ]
 
     total = logsumexp(jax.vmap(label_term)(labels))
     return params, size, reading.log_prior(sites), reading.row_log_likelihood(sites)[0], total, "x" in sites

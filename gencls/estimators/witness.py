@@ -49,9 +49,14 @@ def by_em(plan: GenerativeFit, solver: Any) -> tuple[Pair, list[Pair]]:
         if climber.has_collapsed(climbed.params) or climber.has_collapsed((found := optimise(start)).params):
             continue
         if not climber.has_collapsed((from_found := climber.climb(found.params, THOROUGH_EM)).params):
-            stays = Pair("fixed point of EM", from_found, found), Pair("fixed point of optax", climbed, optimise(climbed.params))
+            stays = (
+                Pair("fixed point of EM", from_found, found),
+                Pair("fixed point of optax", climbed, optimise(climbed.params)),
+            )
             return Pair("relative error", climbed, found), list(stays)
-    raise ValueError("From every start one of the solvers collapses, so there is no optimum to compare. Use method='map'.")
+    raise ValueError(
+        "From every start one of the solvers collapses, so there is no optimum to compare. Use method='map'."
+    )
 
 
 def posterior_scores(fitted: Fitted, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -61,10 +66,15 @@ def posterior_scores(fitted: Fitted, rows: Rows) -> tuple[np.ndarray, np.ndarray
     """
     model, draws = fitted.model, fitted.result.draws or {}
     if isinstance(model, LogisticModel):
-        density = jax.tree_util.Partial(_logistic_density, rows, model.prior, model.penalize_intercept or None)
+        density = jax.tree_util.Partial(
+            _logistic_density, rows, model.prior, model.penalize_intercept or None
+        )
     else:
         assert isinstance(model, GenerativeModel)
-        groups = [(twin, rows if at is None else Rows(*(part[at] for part in rows))) for twin, at in row_groups(model.twin, rows.Z)]
+        groups = [
+            (twin, rows if at is None else Rows(*(part[at] for part in rows)))
+            for twin, at in row_groups(model.twin, rows.Z)
+        ]
         groups = [(twin, model.term(group).padded()[1:]) for twin, group in groups]
         density = jax.tree_util.Partial(_generative_density, groups, model.prior)
     # NumPyro's own coordinates, so that the whitening's Jacobian is checked and not reused.
@@ -76,7 +86,9 @@ def posterior_scores(fitted: Fitted, rows: Rows) -> tuple[np.ndarray, np.ndarray
 
 def _logistic_density(rows: Rows, prior: Any, penalize_intercept: bool | None, params: Params) -> Any:
     log_proba = jax.nn.log_softmax(newton.class_scores(params, rows.Z))
-    return rows.weight @ memberships(log_proba, rows.y)[0] + newton.log_prior(params, prior, penalize_intercept is not None)
+    return rows.weight @ memberships(log_proba, rows.y)[0] + newton.log_prior(
+        params, prior, penalize_intercept is not None
+    )
 
 
 def _generative_density(groups: list[Any], prior: Any, params: Params) -> Any:
