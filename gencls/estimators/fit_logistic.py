@@ -16,6 +16,8 @@ from gencls.estimators.logistic_model import MOST_COLUMNS_TO_WHITEN, LogisticMod
 from gencls.estimators.model import Rows
 from gencls.estimators.scoring import refuse_holes
 from gencls.hyperparameters import Flat, Penalty
+from gencls.inference import lbfgs
+from gencls.inference.problem import cold_start
 from gencls.inference.solve import solve
 from gencls.priors import Conjugate, Gaussian
 from gencls.result import Params, Result
@@ -35,7 +37,7 @@ def fit_logistic(
         return model, solve(problem, solver, seed), rows
 
     # On separated classes the gradient vanishes too, so no solver's own verdict can be trusted.
-    search = solve(problem, SEARCH, seed)
+    search = lbfgs.fit(problem, SEARCH, cold_start(problem), whitenings=0)
     if (reason := _separation(model, data, rows, search.params)) is None:
         is_answer = solver == LBFGS() and search.report.converged
         return model, search if is_answer else solve(problem, solver, seed), rows

@@ -142,7 +142,9 @@ class GenerativeModel(Model):
             coordinates |= block.coordinates(rows._replace(Z=rows.Z[:, span]), prior)
         terms = tuple(self.term(group).padded() for group in self._groups(rows, compressed))
         method = "map" if method == "mle" and self.ridge else method
-        return Problem(terms, method, coordinates, may_end_on_boundary=self.normal is None or self.is_mixture)
+        return Problem.of(
+            terms, method, coordinates, may_end_on_boundary=self.normal is None or self.is_mixture
+        )
 
     def _groups(self, rows: Rows, compressed: bool) -> list[Rows]:
         """Rows by what they lack, so that each pays only for its own holes."""

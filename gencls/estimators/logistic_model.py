@@ -64,7 +64,7 @@ class LogisticModel(Model):
             scipy.linalg.null_space(np.ones((1, self.n_classes))) if is_flat and self.n_classes > 2 else None
         )
         whitening = {"coef": WhitenedMatrix(contrasts, self._whitener(rows))}
-        return Problem(
+        return Problem.of(
             (self.term(rows).padded(),), "mle" if is_flat else method.replace("mle", "map"), whitening
         )
 

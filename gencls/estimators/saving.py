@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from gencls.atomic import replacing
 from gencls.estimators import scoring
 from gencls.estimators.base import Estimator
 from gencls.estimators.classifier import Classifier
@@ -24,7 +25,6 @@ from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.estimators.user_model import UserModel, identify
 from gencls.exceptions import warn
-from gencls.atomic import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "gencls.json"
@@ -121,8 +121,8 @@ def _read(path: str | os.PathLike[str]) -> tuple[Any, ...]:
         ) as error:
             if (
                 start.endswith(MANIFEST.encode())
-                or len(start) < 30 + len(MANIFEST)
-                and b"PK".startswith(start[:2])
+                or (len(start) < 30 + len(MANIFEST)
+                and b"PK".startswith(start[:2]))
             ):
                 raise ValueError(f"{name} is truncated or damaged. Copy or save the model again.") from error
             raise ValueError(

@@ -83,7 +83,7 @@ class UserModel(Model):
             Rows(*(part[chosen] for part in rows)) for chosen in (rows.y >= 0, rows.y < 0) if chosen.any()
         ]
         terms = [self.term(group) for group in groups]
-        return Problem(
+        return Problem.of(
             tuple(term if self.prior_reads_rows else term.padded() for term in terms),
             method,
             self.coordinates,
@@ -204,7 +204,7 @@ def inspect(
         np.ones(PROBE_ROWS + 2),
     )
     (params, size, prior, first, by_class, has_x), (_, _, other_prior, other_first, *_) = (
-        _probe(Problem((term,), "map", coordinates), np.arange(n_classes)) for term in (one, other)
+        _probe(Problem.of((term,), "map", coordinates), np.arange(n_classes)) for term in (one, other)
     )
     if unknown := set(coordinates) - set(params):
         raise ValueError(

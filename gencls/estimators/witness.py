@@ -78,7 +78,7 @@ def posterior_scores(fitted: Fitted, rows: Rows) -> tuple[np.ndarray, np.ndarray
         groups = [(twin, model.term(group).padded()[1:]) for twin, group in groups]
         density = jax.tree_util.Partial(_generative_density, groups, model.prior)
     # NumPyro's own coordinates, so that the whitening's Jacobian is checked and not reused.
-    problem = Problem((model.term(rows).padded(),), "bayes")
+    problem = Problem.of((model.term(rows).padded(),), "bayes", {})
     u, gradient = _scores(problem, density, pool_chains(draws))
     shape = (*next(iter(draws.values())).shape[:2], -1)
     return u.reshape(shape), gradient.reshape(shape)

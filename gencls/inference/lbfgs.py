@@ -40,19 +40,21 @@ class _State(NamedTuple):
     idle_steps: Any
 
 
-def fit(problem: Problem, settings: LBFGS, start: np.ndarray) -> Result:
-    optimum = minimise(problem, settings, start)
+def fit(problem: Problem, settings: LBFGS, start: np.ndarray, whitenings: int = MOST_WHITENINGS) -> Result:
+    optimum = minimise(problem, settings, start, whitenings)
     params, log_likelihood = evaluate(problem, optimum.u)
     trace = -optimum.losses * problem.total_weight
     return Result(params, Report("lbfgs", optimum.converged, len(trace), float(log_likelihood), trace=trace))
 
 
 @in_float64
-def minimise(problem: Problem, settings: LBFGS, start: np.ndarray) -> Optimum:
+def minimise(
+    problem: Problem, settings: LBFGS, start: np.ndarray, whitenings: int = MOST_WHITENINGS
+) -> Optimum:
     """Run L-BFGS. If it is slow or stalls, whiten by the curvature where it stands and carry on."""
     with progress("L-BFGS", settings.max_iter) as advance:
         found = _run(problem, settings, start, min(settings.max_iter, STEPS_PER_WHITENING), advance)
-        for attempt in range(1, MOST_WHITENINGS + 1):
+        for attempt in range(1, whitenings + 1):
             steps_left = settings.max_iter - len(found.losses)
             if found.converged or steps_left == 0:
                 break
@@ -62,7 +64,7 @@ def minimise(problem: Problem, settings: LBFGS, start: np.ndarray) -> Optimum:
                 return further._replace(losses=np.r_[found.losses, further.losses])
             sizes = np.abs(curvature[0])
             axes = curvature[1] / np.sqrt(np.maximum(sizes, FLATTEST * sizes.max()) + np.finfo(float).tiny)
-            steps = steps_left if attempt == MOST_WHITENINGS else min(steps_left, STEPS_PER_WHITENING)
+            steps = steps_left if attempt == whitenings else min(steps_left, STEPS_PER_WHITENING)
             further = _run(problem.rebased(found.u, axes), settings, np.zeros(len(start)), steps, advance)
             found = Optimum(
                 found.u + axes @ further.u, further.converged, np.r_[found.losses, further.losses]

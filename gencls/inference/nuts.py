@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.hmc import hmc
+from numpyro.infer.util import ParamInfo
 
 from gencls.compute.devices import in_parallel, on_cpu
 from gencls.compute.precision import in_float64, to_host
@@ -28,6 +29,7 @@ class _Recipe(NamedTuple):
     target_accept: float
     max_tree_depth: int
     dense_mass: bool
+    first_step_size: float
 
 
 @in_float64
@@ -36,7 +38,13 @@ def fit(problem: Problem, settings: NUTS, start: np.ndarray, seed: int) -> Resul
     problem, centre = whitened(problem, start)
     is_white = problem.basis is not None
     dense_mass = not is_white and len(start) <= MOST_PARAMETERS_FOR_DENSE_MASS
-    recipe = _Recipe(settings.warmup, settings.target_accept, settings.max_tree_depth, dense_mass)
+    recipe = _Recipe(
+        settings.warmup,
+        settings.target_accept,
+        settings.max_tree_depth,
+        dense_mass,
+        0.5 if is_white else 0.05,
+    )
     rng = np.random.RandomState(seed)
     spread = 2.0 if is_white else min(1.0, 2 / np.sqrt(len(start)))
     starts = centre + rng.uniform(-spread, spread, (settings.chains, len(start)))
@@ -47,7 +55,7 @@ def fit(problem: Problem, settings: NUTS, start: np.ndarray, seed: int) -> Resul
     # On a CPU each chain has a thread. On an accelerator they advance together.
     begin, advance = (_begin, _advance) if on_cpu() else (_begin_together, _advance_together)
     groups = list(zip(starts, seeds, strict=True)) if on_cpu() else [(starts, seeds)]
-    states = [begin(recipe, problem, *group) for group in groups]
+    states = [begin(recipe, *group) for group in groups]
     kept = []
     with progress("NUTS", n_chunks) as tick:
         for _ in range(n_chunks):
@@ -64,12 +72,13 @@ def fit(problem: Problem, settings: NUTS, start: np.ndarray, seed: int) -> Resul
     return Result(mean_of(draws), report, draws, diverging)
 
 
-def _kernels(recipe: _Recipe, problem: Problem, u: Any, key: Any) -> tuple[Any, Callable[[Any], Any]]:
-    begin, step = hmc(jax.jit(lambda u: -log_density(problem, u)), algo="NUTS")
+def _kernels(recipe: _Recipe, potential: Any, u: Any, key: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """A first state, whose energy and gradient are still to be filled in, and the step function."""
+    begin, step = hmc(potential, algo="NUTS")
     state = begin(
-        u,
+        ParamInfo(u, jnp.zeros(()), jnp.zeros_like(u)),
         recipe.warmup,
-        step_size=0.5 if problem.basis is not None else 0.05,
+        step_size=recipe.first_step_size,
         dense_mass=recipe.dense_mass,
         target_accept_prob=recipe.target_accept,
         max_tree_depth=recipe.max_tree_depth,
@@ -85,14 +94,18 @@ def _strongly_typed(leaf: Any) -> Any:
 
 
 @partial(jax.jit, static_argnums=0)
-def _begin(recipe: _Recipe, problem: Problem, u: Any, seed: Any) -> Any:
-    return _kernels(recipe, problem, u, jax.random.key(seed))[0]
+def _begin(recipe: _Recipe, u: Any, seed: Any) -> Any:
+    return _kernels(recipe, jnp.sum, u, jax.random.key(seed))[0]
 
 
 @partial(jax.jit, static_argnums=0)
 def _advance(recipe: _Recipe, problem: Problem, state: Any) -> tuple[Any, Any]:
+    potential = jax.jit(lambda u: -log_density(problem, u))
+    # Here rather than in `_begin`, so that the program is compiled only once.
+    energy, gradient = jax.value_and_grad(potential)(state.z)
+    state = state._replace(potential_energy=energy, z_grad=gradient)
     # NumPyro's step function is configured by its start, whose result the compiler then drops.
-    _, step = _kernels(recipe, problem, state.z, state.rng_key)
+    _, step = _kernels(recipe, potential, state.z, state.rng_key)
 
     def record(state: Any, _: None) -> tuple[Any, Any]:
         state = step(state)
@@ -102,8 +115,8 @@ def _advance(recipe: _Recipe, problem: Problem, state: Any) -> tuple[Any, Any]:
 
 
 @partial(jax.jit, static_argnums=0)
-def _begin_together(recipe: _Recipe, problem: Problem, u: Any, seeds: Any) -> Any:
-    return jax.vmap(partial(_begin, recipe, problem))(u, seeds)
+def _begin_together(recipe: _Recipe, u: Any, seeds: Any) -> Any:
+    return jax.vmap(partial(_begin, recipe))(u, seeds)
 
 
 @partial(jax.jit, static_argnums=0)

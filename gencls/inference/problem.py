@@ -49,17 +49,24 @@ class Problem:
 
     Attributes:
         terms: The log-likelihood is their sum. Their programs state the same prior, which counts once.
-        method: `"mle"` reads the likelihood alone, `"map"` adds the prior, and `"bayes"` adds the
-            Jacobian too. With the Jacobian, the mode would not be the MAP estimate.
+        with_prior: MLE reads the likelihood alone; MAP and Bayes add the prior.
+        with_jacobian: Only Bayes adds it, since with it the mode would not be the MAP estimate.
         coordinates: Whitening transforms by site name. Other sites get NumPyro's default.
         may_end_on_boundary: Whether an optimum at infinity is a valid one, such as a probability of zero.
     """
 
     terms: tuple[Term, ...]
-    method: str = field(metadata={"static": True})
-    coordinates: dict[str, Transform] = field(default_factory=dict)
+    with_prior: bool = field(metadata={"static": True})
+    with_jacobian: Any
+    coordinates: dict[str, Transform]
     basis: Basis | None = None
     may_end_on_boundary: bool = field(default=False, metadata={"static": True})
+
+    @classmethod
+    def of(
+        cls, terms: tuple[Term, ...], method: str, coordinates: dict[str, Transform], **options: Any
+    ) -> Self:
+        return cls(terms, method != "mle", np.bool_(method == "bayes"), coordinates, **options)
 
     @property
     def total_weight(self) -> Any:
@@ -115,9 +122,9 @@ def log_likelihood(problem: Problem, params: Params) -> Any:
 def log_density(problem: Problem, u: Any) -> Any:
     point = visit(problem, u)
     total = log_likelihood(problem, point.params)
-    if problem.method != "mle":
+    if problem.with_prior:
         total += reading.log_prior(point.sites)
-    return total + point.log_jacobian if problem.method == "bayes" else total
+    return total + jnp.where(problem.with_jacobian, point.log_jacobian, 0.0)
 
 
 def loss(problem: Problem, u: Any) -> Any:
