@@ -62,7 +62,9 @@ def compare(
     """
     if random_state is None:
         random_state = int(np.random.default_rng().integers(2**31))
-    seed = whole_number("random_state", random_state, 0, 2**32 - 1)
+    seed = whole_number("random_state", random_state, 0)
+    if seed >= 2**32:
+        raise ValueError(f"random_state must be below 2**32, but is {seed}.")
     data = read_dataset(X, y, sample_weight)
     candidates, notes = choose_candidates(
         data, models, methods, priors, lam, baselines, components, covariance_type, sampler

@@ -1,0 +1,172 @@
+"""The rows of the table: each model under each method and prior, and the baselines."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from gencls import priors
+from gencls.estimators.classifier import Classifier
+from gencls.estimators.goal import METHODS
+from gencls.estimators.logistic import LogisticRegression
+from gencls.estimators.mixture import GaussianMixture
+from gencls.estimators.naive_bayes import NaiveBayes
+from gencls.study.baselines import baseline_preparation, check_baseline
+from gencls.study.catalogue import by_unique_name, chosen_priors, default_prior, named_models, prior_name
+from gencls.study.dataset import StudyData
+from gencls.study.options import one_of, one_or_many
+from gencls.study.preparation import Preparation
+from gencls.study.solver_choice import assign_sampler, share_solver
+
+BASELINE = "baseline"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One row of the table, and the unfitted estimator behind it."""
+
+    model: str
+    method: str
+    prior: str
+    estimator: Any
+    preparation: Preparation
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.model, self.method, self.prior
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.method == BASELINE
+
+    @property
+    def is_density(self) -> bool:
+        return isinstance(self.estimator, GaussianMixture)
+
+    @property
+    def takes_unlabelled(self) -> bool:
+        """A `Classifier` takes them, and drops them itself if its program does not model x."""
+        return not (self.is_baseline or isinstance(self.estimator, LogisticRegression))
+
+    @property
+    def dummy_codes(self) -> bool:
+        return self.preparation.encode if self.is_baseline else not isinstance(self.estimator, NaiveBayes)
+
+
+def choose_candidates(
+    data: StudyData,
+    models: Any,
+    methods: Any,
+    given_priors: Any,
+    lam: Any,
+    baselines: Any,
+    components: Any,
+    covariance_type: Any,
+    sampler: Any,
+) -> tuple[list[Candidate], list[str]]:
+    """The candidates, gencls's own first, and notes on the choices made."""
+    named = named_models(data, models, components, covariance_type)
+    for_density = _check_kinds(named, data)
+    asked = one_or_many("methods", METHODS if methods is None else methods)
+    methods = list(dict.fromkeys(one_of("method", method, METHODS) for method in asked))
+    wanted = _priors_by_method(named, methods, given_priors, lam)
+    candidates, notes = [], []
+    for name, model in named.items():
+        if getattr(model, "prior", None) is not None and not wanted:
+            raise ValueError(
+                f"{name} has a prior, which the method 'mle' does not use. Add 'map' or 'bayes'."
+            )
+        rows = [
+            _candidate(name, model, method, label, prior)
+            for method in methods
+            for label, prior in _priors_for(model, method, wanted.get(method, [])).items()
+        ]
+        if absent := [method for method in methods if method not in {row.method for row in rows}]:
+            if not rows:
+                raise ValueError(
+                    f"{name} has no conjugate prior. Add the prior 'gaussian', or drop the model."
+                )
+            notes.append(f"{name} has no conjugate prior, so it has no {' or '.join(absent)} row.")
+        if model.method != "mle" and methods != [model.method]:
+            notes.append(f"{name} runs under each method, not only its own {model.method!r}.")
+        notes += share_solver(name, model.solver, [row.estimator for row in rows])
+        candidates += rows
+    notes += assign_sampler([(one.model, one.estimator) for one in candidates], data, sampler)
+    return candidates + _baselines(baselines, named, data, for_density), notes
+
+
+def _check_kinds(named: dict[str, Any], data: StudyData) -> bool:
+    classifiers = [name for name, model in named.items() if not isinstance(model, GaussianMixture)]
+    if classifiers and len(classifiers) < len(named):
+        raise ValueError("A mixture is scored by p(x) and a classifier by p(y | x). Compare them separately.")
+    if classifiers and data.classes is None:
+        raise ValueError(f"{classifiers[0]} needs class labels. Give them, or compare the model 'gmm'.")
+    return not classifiers
+
+
+def _priors_by_method(
+    named: dict[str, Any], methods: list[str], given: Any, lam: Any
+) -> dict[str, list[Any]]:
+    with_prior = [method for method in methods if method != "mle"]
+    takes_prior = with_prior and not all(isinstance(model, Classifier) for model in named.values())
+    if not takes_prior and (given is not None or lam is not None):
+        reason = "a Classifier's program states its own" if with_prior else "the method 'mle' has none"
+        raise ValueError(f"priors and lam choose a prior, but {reason}. Drop them.")
+    if given is None:
+        names = {"map": ["gaussian", "default"], "bayes": ["default"]}
+    else:
+        names = dict.fromkeys(with_prior, one_or_many("priors", given))
+    in_use = [prior.lower() for method in with_prior for prior in names[method] if isinstance(prior, str)]
+    if lam is not None and "gaussian" not in in_use:
+        raise ValueError(
+            "lam applies to the prior 'gaussian', which no row uses. Add it to priors, or drop lam."
+        )
+    return {method: chosen_priors(names[method], lam) for method in with_prior}
+
+
+def _priors_for(model: Any, method: str, wanted: list[Any]) -> dict[str, Any]:
+    """The distinct priors that `model` can take, by display name."""
+    if method == "mle":
+        return {"none": None}
+    if isinstance(model, Classifier):
+        return {"program": None}
+    distinct: list[Any] = []
+    for prior in [*wanted, *([] if model.prior is None else [None])]:  # A model's own prior always runs.
+        prior = default_prior(model) if prior is None else prior
+        applies = isinstance(prior, priors.Gaussian) or not isinstance(model, LogisticRegression)
+        if applies and prior not in distinct:
+            distinct.append(prior)
+    names = [prior_name(prior) for prior in distinct]
+    return {
+        name if names.count(name) == 1 else f"{name} #{names[: index + 1].count(name)}": prior
+        for index, (name, prior) in enumerate(zip(names, distinct, strict=True))
+    }
+
+
+def _candidate(name: str, model: Any, method: str, label: str, prior: Any) -> Candidate:
+    estimator = clone(model).set_params(method=method)
+    if not isinstance(model, Classifier):
+        estimator.set_params(prior=prior)
+    needs_every_cell = isinstance(model, LogisticRegression | Classifier)
+    return Candidate(name, method, label, estimator, Preparation(fill=needs_every_cell))
+
+
+def _baselines(baselines: Any, models: dict[str, Any], data: StudyData, for_density: bool) -> list[Candidate]:
+    if baselines is None:
+        return []
+    if isinstance(baselines, Mapping):
+        pairs = list(baselines.items())
+    else:
+        listed = one_or_many("baselines", baselines)
+        pairs = [(type(one[-1] if isinstance(one, Pipeline) else one).__name__, one) for one in listed]
+    candidates = []
+    for name, estimator in by_unique_name(pairs, "baselines").items():
+        if name in models:
+            raise ValueError(f"A model and a baseline are both called {name!r}. Rename the baseline.")
+        check_baseline(name, estimator, data, for_density)
+        candidates.append(
+            Candidate(name, BASELINE, "none", estimator, baseline_preparation(estimator, for_density))
+        )
+    return candidates

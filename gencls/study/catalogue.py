@@ -1,0 +1,143 @@
+"""The models and priors that a study can be asked for by name, and what to call the others."""
+
+from collections.abc import Mapping
+from itertools import product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gencls import priors
+from gencls.data.cells import FLAG, LEVELS
+from gencls.estimators.classifier import Classifier
+from gencls.estimators.gaussian import LDA, QDA, GaussianNB
+from gencls.estimators.logistic import LogisticRegression
+from gencls.estimators.mixture import COVARIANCE_TYPES, GaussianMixture
+from gencls.estimators.naive_bayes import NaiveBayes
+from gencls.study.dataset import StudyData
+from gencls.study.options import one_of, one_or_many, whole_number
+
+MODELS = {
+    "lr": LogisticRegression,
+    "lda": LDA,
+    "qda": QDA,
+    "gnb": GaussianNB,
+    "nb": NaiveBayes,
+    "gmm": GaussianMixture,
+}
+DEFAULT_LAM = 0.5
+
+
+def named_models(data: StudyData, models: Any, components: Any, covariance_type: Any) -> dict[str, Any]:
+    """An unfitted estimator under each display name."""
+    if models is None:
+        models = _default_models(data, components)
+    entries = (
+        models.items() if isinstance(models, Mapping) else [(None, m) for m in one_or_many("models", models)]
+    )
+    pairs, shaped = [], False
+    for name, model in entries:
+        if not isinstance(model, str):
+            pairs.append((name or _name_of(_checked(model)), _checked(model)))
+        elif (key := one_of("model", model, list(MODELS))) != "gmm":
+            pairs.append((name or key, MODELS[key]()))
+        else:
+            shaped = True
+            pairs += _mixtures(name or key, components, covariance_type)
+    if not shaped and (components is not None or covariance_type is not None):
+        raise ValueError(
+            "components and covariance_type apply only to the model 'gmm'. Add it, or drop them."
+        )
+    if not pairs:
+        raise ValueError("models is empty. Give at least one, or leave it out for the default.")
+    return by_unique_name(pairs, "models")
+
+
+def by_unique_name(pairs: list[tuple[Any, Any]], what: str) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for name, estimator in pairs:
+        if str(name) in named:
+            raise ValueError(f"Two {what} are both called {name!r}. Drop one, or name them in a dict.")
+        named[str(name)] = estimator
+    return named
+
+
+def _default_models(data: StudyData, components: Any) -> list[str]:
+    if data.classes is None or components is not None:
+        return ["gmm"]
+    if sparse.issparse(data.X):
+        return ["nb"]
+    # On plain numbers NaiveBayes would only repeat GaussianNB.
+    mixed = {FLAG, LEVELS} & set(data.schema.kinds)
+    return ["lr", "lda", "qda", "gnb", *(["nb"] if mixed else [])]
+
+
+def _mixtures(name: str, components: Any, covariance_type: Any) -> list[tuple[str, Any]]:
+    if components is None:
+        raise ValueError(
+            "Give class labels to compare classifiers, or a number of components to compare mixtures."
+        )
+    counts = [whole_number("components", count, 1) for count in one_or_many("components", components)]
+    given = one_or_many("covariance_type", "full" if covariance_type is None else covariance_type)
+    shapes = [one_of("covariance_type", shape, list(COVARIANCE_TYPES)) for shape in given]
+    return [
+        (f"{name}({count}, {shape})", GaussianMixture(count, covariance_type=shape))
+        for shape, count in product(shapes, counts)
+    ]
+
+
+def _checked(model: Any) -> Any:
+    if not isinstance(model, (*MODELS.values(), Classifier)):
+        raise TypeError(
+            f"models takes the names {', '.join(MODELS)} and gencls estimator objects such as LDA(), "
+            f"not {model!r}. Pass scikit-learn's estimators as baselines."
+        )
+    return model
+
+
+def _name_of(model: Any) -> str:
+    if isinstance(model, Classifier):
+        return getattr(model.program, "__name__", "program")
+    if isinstance(model, GaussianMixture):
+        return f"gmm({model.n_components}, {model.covariance_type})"
+    key, kind = next((key, kind) for key, kind in MODELS.items() if isinstance(model, kind))
+    given, usual = model.get_params(), kind().get_params()
+    changed = [
+        _setting(name, given[name])
+        for name in usual
+        if name not in ("method", "prior", "random_state") and not np.array_equal(given[name], usual[name])
+    ]
+    return f"{key}({', '.join(changed)})" if changed else key
+
+
+def _setting(name: str, value: Any) -> str:
+    if isinstance(value, bool | str):
+        return name if value is True else f"{name}={value}"
+    return f"{name}={value:g}" if isinstance(value, Real) else name
+
+
+def chosen_priors(given: Any, lam: Any) -> list[Any]:
+    """Prior objects, with None for a model's default and `"gaussian"` expanded over `lam`."""
+    chosen: list[Any] = []
+    for prior in one_or_many("priors", given):
+        if isinstance(prior, priors.Gaussian | priors.Conjugate):
+            chosen.append(prior)
+        elif (name := one_of("prior", prior, ("default", "gaussian", "conjugate"))) == "gaussian":
+            strengths = one_or_many("lam", DEFAULT_LAM if lam is None else lam)
+            chosen += [priors.Gaussian(strength, standardize=True) for strength in strengths]
+        else:
+            chosen.append(priors.Conjugate() if name == "conjugate" else None)
+    return chosen
+
+
+def default_prior(model: Any) -> Any:
+    return model._default_prior if model.prior is None else model.prior
+
+
+def prior_name(prior: Any) -> str:
+    if isinstance(prior, priors.Gaussian):
+        flags = ["raw"] * (not prior.standardize) + ["intercept"] * prior.penalize_intercept
+        return f"Gaussian({', '.join([f'{prior.lam:g}', *flags])})"
+    changed = [_setting(name, value) for name, value in vars(prior).items() if value is not None]
+    return type(prior).__name__ + (f"({', '.join(changed)})" if changed else "")

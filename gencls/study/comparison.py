@@ -1,0 +1,91 @@
+"""The result of `compare`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console, RenderableType
+
+from gencls.study import narrative, tables
+from gencls.study.display import WIDTH, ResultsView
+from gencls.study.record import study_record
+from gencls.study.running import Study
+from gencls.text import for_html, write_csv, write_text
+
+
+class Comparison:
+    """Held-out scores of several fits. Print it, show it in a notebook, or `save` it.
+
+    Attributes:
+        table: a row per model, method and prior.
+        splits: a row per model, method, prior and split.
+        curves: a row per model, method, prior and training size; None without `train_sizes`.
+        calibration: a row per model, method, prior and bin of confidence; None for mixtures.
+        diagnostics: the worst R-hat and ESS of each row that ran chains; None if none did.
+        fits: each gencls estimator fitted to all rows, by `(model, method, prior)`.
+        title, notes: what was compared, and everything that was done to the data on the way.
+        record: the seed, settings, priors and versions, as JSON-ready values.
+    """
+
+    def __init__(self, study: Study, notes: list[str], name: str | None = None) -> None:
+        self.table: pd.DataFrame = tables.results_table(study)
+        self.splits: pd.DataFrame = tables.splits_table(study)
+        self.curves: pd.DataFrame | None = tables.curves_table(study)
+        self.calibration: pd.DataFrame | None = tables.calibration_table(study)
+        self.diagnostics: pd.DataFrame | None = tables.diagnostics_table(study)
+        self.fits: dict[tuple[str, str, str], Any] = {
+            record.candidate.key: record.fitted for record in study.records if record.fitted is not None
+        }
+        self.title: str = narrative.title(study, name)
+        self.notes: list[str] = narrative.notes(study, self.table, notes)
+        self.record: dict[str, Any] = study_record(study, name, self.notes)
+
+    @property
+    def best(self) -> pd.Series | None:
+        """The row with the lowest log-loss (for mixtures, the highest log density), if any is finite."""
+        rows = self.table[self.table["best"]]
+        return rows.iloc[0] if len(rows) else None
+
+    def to_latex(self) -> str:
+        """The table as a booktabs `tabular`, followed by its footnotes."""
+        return self._view().latex()
+
+    def save(self, directory: str | os.PathLike[str]) -> list[Path]:
+        """Write the CSV files, results.tex, record.json and report.html. Returns their paths."""
+        from gencls.study.report import report_html  # Only a report needs matplotlib, which is slow to load.
+
+        folder = Path(directory)
+        if folder.exists() and not folder.is_dir():
+            raise NotADirectoryError(f"{folder} is a file. Give a folder to save the results in.")
+        folder.mkdir(parents=True, exist_ok=True)
+        frames = {"results.csv": self.table, "splits.csv": self.splits, "curves.csv": self.curves}
+        written = []
+        for name, frame in frames.items():
+            if frame is not None:
+                write_csv(frame, folder / name)
+                written.append(folder / name)
+            elif (folder / "record.json").exists():  # An earlier study's file would pass for this one's.
+                (folder / name).unlink(missing_ok=True)
+        write_text(self.to_latex(), folder / "results.tex")
+        write_text(json.dumps(self.record, indent=2) + "\n", folder / "record.json")
+        write_text(report_html(self), folder / "report.html")
+        return written + [folder / name for name in ("results.tex", "record.json", "report.html")]
+
+    def _view(self) -> ResultsView:
+        return ResultsView(self.table, self.title, self.notes)
+
+    def __rich__(self) -> RenderableType:
+        return self._view().terminal()
+
+    def __repr__(self) -> str:
+        console = Console(width=WIDTH, color_system=None, force_jupyter=False)
+        with console.capture() as captured:
+            console.print(self)
+        return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+    def _repr_html_(self) -> str:
+        # The class keeps a notebook's MathJax away from dollar signs in names.
+        heading = f"<p><strong>{for_html(self.title)}</strong></p>\n"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{self._view().html()}</div>'

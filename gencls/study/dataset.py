@@ -1,0 +1,131 @@
+"""The rows of a study: checked once, before any fit, and kept with their own columns and labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gencls.checks import listing
+from gencls.data.cells import Cells, read_cells
+from gencls.data.dataset import Table
+from gencls.data.labels import encode_labels, read_labels, read_weights
+from gencls.data.schema import Schema
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class StudyData:
+    """`codes` (n,) index `classes`. A study of mixtures has no classes, and every code is 0."""
+
+    cells: Cells
+    schema: Schema
+    codes: np.ndarray
+    classes: np.ndarray | None
+    weights: np.ndarray
+    weighted: bool
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def X(self) -> Any:
+        """(n, d): a pandas frame, a numeric array or a CSR array."""
+        return self.cells.values
+
+    @property
+    def scorable(self) -> np.ndarray:
+        return self.codes != UNLABELLED
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        """The labels as the user wrote them, with None where one is missing."""
+        if self.classes is None:
+            return None
+        labels = self.classes[self.codes]
+        if not self.scorable.all():
+            labels = labels.astype(object)
+            labels[~self.scorable] = None
+        return labels
+
+    @property
+    def missing_cells(self) -> int:
+        return 0 if sparse.issparse(self.X) else int(np.asarray(pd.isna(self.X)).sum())
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, cells=self.cells.take(rows), codes=self.codes[rows], weights=self.weights[rows])
+
+    def labelled(self) -> Self:
+        return self if self.scorable.all() else self.take(np.flatnonzero(self.scorable))
+
+    def without_labels(self) -> Self:
+        return replace(self, codes=np.zeros(len(self), int), classes=None)
+
+
+def read_dataset(X: Any, y: Any, sample_weight: Any) -> StudyData:
+    cells = read_cells(X)
+    n = cells.values.shape[0]
+    weights = read_weights(sample_weight, n)
+    kept = np.flatnonzero(weights)
+    size = max(len(kept), weights.sum())
+    data = _weighted_rows(
+        cells, Schema.learn(cells, kept, size, False, {}), weights, sample_weight is not None
+    )
+    if y is None:
+        return data
+    classes, codes = encode_labels(read_labels(y, n)[kept], size)
+    return replace(data, codes=codes, classes=classes)
+
+
+def read_test_set(test: Any, train: StudyData) -> StudyData:
+    parts = test if isinstance(test, tuple) else (test,)
+    X, y, weights = (*parts, None, None)[:3] if 1 <= len(parts) <= 3 else (None, None, None)
+    if X is None or (y is None and train.classes is not None):
+        raise ValueError("test must be a tuple (X_test, y_test) or (X_test, y_test, weights).")
+    try:
+        return _read_test_rows(X, y, weights, train)
+    except ValueError as error:
+        raise ValueError(f"In the test set: {error}") from None
+
+
+def label_codes(y: Any, n: int, classes: Any) -> np.ndarray:
+    """Each of n labels' index among known `classes`, and UNLABELLED for a missing one."""
+    labels = read_labels(y, n).astype(object)
+    codes = pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    if len(unknown := pd.unique(labels[(codes == UNLABELLED) & pd.notna(labels)])):
+        raise ValueError(
+            f"y holds {listing(unknown)}, but the training classes are {listing(classes)}. "
+            "Correct those labels or remove their rows."
+        )
+    return codes
+
+
+def _read_test_rows(X: Any, y: Any, sample_weight: Any, train: StudyData) -> StudyData:
+    cells = train.schema.align(read_cells(X), "the study")
+    if sparse.issparse(cells.values) != sparse.issparse(train.X):
+        raise ValueError("X must be sparse if and only if the training X is.")
+    # In the form of the training rows, which is all that a baseline will take.
+    if train.cells.is_frame:
+        cells = replace(train.cells, values=pd.DataFrame(cells.values).set_axis(train.X.columns, axis=1))
+    else:
+        cells = replace(train.cells, values=train.schema.encode(cells))
+    n = cells.values.shape[0]
+    weights = read_weights(sample_weight, n)
+    data = _weighted_rows(cells, train.schema, weights, sample_weight is not None)
+    if train.classes is None:
+        return data
+    codes = label_codes(read_labels(y, n)[weights > 0], len(data), train.classes)
+    if (codes == UNLABELLED).all():
+        raise ValueError("No row has a label, so there is nothing to score.")
+    return replace(data, codes=codes, classes=train.classes)
+
+
+def _weighted_rows(cells: Cells, schema: Schema, weights: np.ndarray, weighted: bool) -> StudyData:
+    """Weight 0 is no row, for the folds too."""
+    kept = np.flatnonzero(weights)
+    data = StudyData(cells, schema, np.zeros(len(weights), int), None, weights, weighted)
+    data = data if weights.all() else data.take(kept)
+    Table(schema.encode(data.cells), schema, positions=kept).refuse_infinite()
+    return data

@@ -1,0 +1,140 @@
+"""The table of results as people read it: in a terminal, in HTML and in LaTeX."""
+
+import numpy as np
+import pandas as pd
+from rich import box
+from rich.console import Group, RenderableType
+from rich.constrain import Constrain
+from rich.table import Table
+from rich.text import Text
+
+from gencls.text import for_html, for_latex, printable
+
+WIDTH = 100
+TEXT_COLUMNS = ("model", "method", "prior", "note")
+
+
+def number(value: float, decimals: int = 3) -> str:
+    """At most six characters or so, however wrong a model is."""
+    if np.isnan(value):
+        return "-"
+    if abs(value) >= 1e5:
+        return f"{value:.1e}".replace("e+0", "e").replace("e+", "e")
+    return f"{value:.{decimals}f}"
+
+
+def with_error(value: float, error: float, sign: str = "") -> str:
+    decimals = 3 if abs(value) < 10 else 2 if abs(value) < 100 else 1 if abs(value) < 1000 else 0
+    shown = (sign if value >= 0 else "") + number(value, decimals)
+    return shown if np.isnan(error) else f"{shown} ± {number(error, decimals)}"
+
+
+def duration(seconds: float) -> str:
+    if np.isnan(seconds):
+        return "-"
+    if seconds < 0.9995:
+        return f"{1000 * seconds:.0f} ms" if seconds >= 0.001 else "<1 ms"
+    return f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s"
+
+
+class ResultsView:
+    """The results' cells as text, with each distinct note turned into a numbered footnote."""
+
+    def __init__(self, table: pd.DataFrame, title: str, notes: list[str]) -> None:
+        self.title, self.notes, self.best = title, notes, table["best"].tolist()
+        self.footnotes = {
+            note: f"[{i}]" for i, note in enumerate(dict.fromkeys(filter(None, table["note"])), 1)
+        }
+        self.cells = pd.DataFrame([self._cells(row) for _, row in table.iterrows()])
+        self.starts_group = (table["model"] != table["model"].shift()).tolist()
+
+    def _cells(self, row: pd.Series) -> dict[str, str]:
+        cells = {key: row[key] for key in ("model", "method", "prior")}
+        gap = "best" if row["best"] else with_error(row["difference"], row["difference_se"], "+")
+        failed = row["status"] == "failed"
+        if "log_density" in row:
+            density = with_error(row["log_density"], row["log_density_se"])
+            cells |= {"log density": "failed" if failed else density, "vs best": gap}
+        else:
+            cells |= {
+                "accuracy": "failed" if failed else number(row["accuracy"]),
+                "log-loss": with_error(row["log_loss"], row["log_loss_se"]),
+                "vs best": gap,
+                "Brier": number(row["brier"]),
+                "ECE": number(row["ece"]),
+            }
+        cells["time"] = duration(row["seconds"])
+        return cells | ({"note": self.footnotes.get(row["note"], "")} if self.footnotes else {})
+
+    def terminal(self) -> RenderableType:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for name in self.cells:
+            # Only names may wrap: half a number is a wrong number.
+            table.add_column(
+                name,
+                justify="left" if name in TEXT_COLUMNS else "right",
+                no_wrap=name not in ("model", "prior"),
+                overflow="fold",
+            )
+        for best, (_, cells) in zip(self.best, self.cells.iterrows(), strict=True):
+            table.add_row(*(Text(printable(cell)) for cell in cells), style="bold" if best else None)
+        footnotes = Table.grid(padding=(0, 1))
+        footnotes.add_column(no_wrap=True)
+        footnotes.add_column(overflow="fold")
+        for note, mark in self.footnotes.items():
+            footnotes.add_row(Text(mark), Text(printable(note)))
+        parts: list[RenderableType] = [Text(printable(self.title), style="bold"), "", table, ""]
+        parts += [footnotes, ""] if self.footnotes else []
+        return Constrain(Group(*parts, *(Text(printable(note), style="dim") for note in self.notes)), WIDTH)
+
+    def html(self) -> str:
+        kinds = [
+            " ".join(kind for kind, applies in (("best", best), ("first", first)) if applies)
+            for best, first in zip(self.best, self.starts_group, strict=True)
+        ]
+        lines = [f"{mark} {note}" for note, mark in self.footnotes.items()] + self.notes
+        notes = "".join(f'<p class="note">{for_html(line)}</p>\n' for line in lines)
+        return html_table(self.cells, kinds) + notes
+
+    def latex(self) -> str:
+        """A `tabular` that needs the booktabs package, then its footnotes. Times are left out."""
+        cells = self.cells.drop(columns="time")
+        alignment = "".join("l" if name in TEXT_COLUMNS else "r" for name in cells)
+        lines = ["% Needs \\usepackage{booktabs}.", f"\\begin{{tabular}}{{{alignment}}}", "\\toprule"]
+        lines += [" & ".join(cells.columns) + r" \\", "\\midrule"]
+        for index, (_, row) in enumerate(cells.iterrows()):
+            if index and self.starts_group[index]:
+                lines.append("\\addlinespace")
+            shown = [for_latex(c) if name in TEXT_COLUMNS else _latex_number(c) for name, c in row.items()]
+            shown = [f"\\textbf{{{cell}}}" if self.best[index] and cell else cell for cell in shown]
+            lines.append(" & ".join(shown) + r" \\")
+        lines += ["\\bottomrule", "\\end{tabular}"]
+        for note, mark in self.footnotes.items():
+            lines.append(f"\\par{{\\footnotesize {for_latex(f'{mark} {note}')}\\par}}")
+        return "\n".join(lines) + "\n"
+
+
+def _latex_number(cell: str) -> str:
+    if cell == "-":
+        return "--"
+    return cell.replace("-", "$-$").replace("±", r"$\pm$").replace("inf", r"$\infty$")
+
+
+def html_table(cells: pd.DataFrame, kinds: list[str] | None = None) -> str:
+    """A table of text `cells`; `kinds` are the rows' CSS classes."""
+    sides = ["left" if name in TEXT_COLUMNS else "right" for name in cells]
+
+    def line(tag: str, values: list[str], kind: str) -> str:
+        weight = ";font-weight:bold" if "best" in kind else ""
+        inner = "".join(
+            f'<{tag} style="text-align:{side}{weight}">{for_html(value)}</{tag}>'
+            for side, value in zip(sides, values, strict=True)
+        )
+        return f'<tr class="{kind}">{inner}</tr>\n'
+
+    rows = zip(cells.to_numpy().tolist(), kinds or [""] * len(cells), strict=True)
+    body = "".join(line("td", values, kind) for values, kind in rows)
+    return (
+        f'<div style="overflow-x:auto"><table>\n<thead>{line("th", list(cells), "")}</thead>\n'
+        f"<tbody>\n{body}</tbody></table></div>\n"
+    )

@@ -1,0 +1,1 @@
+"""The figures behind `gencls.plots` and the report."""

@@ -1,0 +1,157 @@
+"""Figures of a fitted model in the plane of its two features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Ellipse
+
+from gencls.data.cells import NUMBER
+from gencls.estimators.base import Estimator
+from gencls.study.dataset import UNLABELLED, label_codes
+from gencls.study.figures import style
+from gencls.study.figures.draws import log_proba_by_draw
+from gencls.study.options import whole_number
+from gencls.text import for_matplotlib
+
+# In two dimensions the squared Mahalanobis distance is χ²(2), so this radius holds 95% of a normal.
+RADIUS = np.sqrt(-2 * np.log(0.05))
+INK = "#222222"
+
+
+def decision_regions(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Where each class is predicted, with the ellipse that holds 95% of each Gaussian class.
+
+    `model` was fitted to two numeric features. `X` (n, 2) is drawn as points, coloured by `y` (n,).
+    """
+    plane = _Plane.around(model, X, y, resolution=240)
+    scores = plane.on_grid(model.predict_log_proba(plane.grid))
+    ax = style.axes(ax)
+    for index, lead in enumerate(_leads(scores)):
+        if lead.max() > 0:
+            ax.contourf(plane.xs, plane.ys, lead, [0, np.inf], colors=[style.colour(index)], alpha=0.16)
+    _draw_boundary(ax, plane, scores, linewidths=1.0)
+    keys = {}
+    for index, (mean, covariance) in enumerate(_gaussians(model)):
+        variances, directions = np.linalg.eigh(covariance)
+        height, width = 2 * RADIUS * np.sqrt(variances.clip(0))
+        angle = np.degrees(np.arctan2(directions[1, 1], directions[0, 1]))
+        ax.add_patch(
+            Ellipse(tuple(mean), width, height, angle=angle, fill=False, color=style.colour(index), lw=1.5)
+        )
+        keys["95% ellipse"] = Line2D([], [], color=style.GUIDE, marker="o", mfc="none", ms=10, linestyle="")
+    return plane.finish(ax, keys)
+
+
+def boundary_uncertainty(
+    model: Any, X: Any, y: Any = None, *, draws: int = 50, ax: Axes | None = None
+) -> Axes:
+    """The decision boundary under each of `draws` posterior draws, and that of the prediction.
+
+    `model` was fitted with `method="bayes"` to two numeric features. `X` (n, 2) is drawn as points,
+    coloured by `y` (n,).
+    """
+    draws = whole_number("draws", draws, 1)
+    if getattr(model, "method", None) != "bayes":
+        raise ValueError("boundary_uncertainty draws from a posterior. Fit the model with method='bayes'.")
+    plane = _Plane.around(model, X, y, resolution=100)
+    by_draw = log_proba_by_draw(model, plane.grid, draws)
+    ax = style.axes(ax)
+    for scores in by_draw:
+        _draw_boundary(ax, plane, plane.on_grid(scores), linewidths=0.7, alpha=0.16)
+    _draw_boundary(ax, plane, plane.on_grid(model.predict_log_proba(plane.grid)), linewidths=1.8)
+    keys = {
+        "predictive boundary": Line2D([], [], color=INK, linewidth=1.8),
+        f"{draws} posterior draws": Line2D([], [], color=INK, linewidth=0.7, alpha=0.4),
+    }
+    return plane.finish(ax, keys)
+
+
+@dataclass(frozen=True)
+class _Plane:
+    """The points to draw, and a grid around them."""
+
+    points: np.ndarray
+    codes: np.ndarray
+    classes: list[Any]
+    names: list[str]
+    xs: np.ndarray
+    ys: np.ndarray
+    has_labels: bool
+
+    @classmethod
+    def around(cls, model: Any, X: Any, y: Any, resolution: int) -> "_Plane":
+        if not isinstance(model, Estimator):
+            raise TypeError(f"This figure draws a fitted gencls estimator, not {model!r}.")
+        fitted = model._fitted
+        if fitted.schema.kinds != (NUMBER, NUMBER):
+            raise ValueError(
+                f"This figure needs two features, both numbers, but the model's {model.n_features_in_} are "
+                f"of the kinds {sorted(set(fitted.schema.kinds))}. Fit it to two numeric columns."
+            )
+        points, names = np.asarray(fitted.read(X).X, float), fitted.schema.feature_names
+        classes = fitted.classes.tolist()
+        codes = np.full(len(points), UNLABELLED) if y is None else label_codes(y, len(points), classes)
+        if not hasattr(model, "classes_"):
+            classes = [f"component {index}" for index in classes]
+        complete = np.isfinite(points).all(axis=1)
+        if not complete.any():
+            raise ValueError("X has no row with both features, so there is nothing to draw.")
+        low, high = points[complete].min(axis=0), points[complete].max(axis=0)
+        margin = 0.12 * np.where(high > low, high - low, 1.0)
+        xs, ys = np.linspace(low - margin, high + margin, resolution).T
+        return cls(points[complete], codes[complete], classes, names, xs, ys, y is not None)
+
+    @property
+    def grid(self) -> np.ndarray:
+        return np.stack(np.meshgrid(self.xs, self.ys), axis=-1).reshape(-1, 2)
+
+    def on_grid(self, scores: np.ndarray) -> np.ndarray:
+        """(points, K) log scores as (K, y, x), finite so that contours can cross them."""
+        return np.maximum(scores, -1e300).T.reshape(-1, len(self.ys), len(self.xs))
+
+    def finish(self, ax: Axes, keys: dict[str, Any]) -> Axes:
+        size = float(np.clip(6000 / len(self.points), 3, 26))
+        look: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": 0.4 * (size > 8), "zorder": 3}
+        (x, y), handles, labels = self.points.T, [], []
+        if (unlabelled := self.codes == UNLABELLED).any():
+            points = ax.scatter(x[unlabelled], y[unlabelled], color=style.GUIDE, alpha=0.6, **look)
+            keys = ({"unlabelled": points} if self.has_labels else {}) | keys
+        for index, label in enumerate(self.classes):
+            own = style.look(index)
+            ax.scatter(x[self.codes == index], y[self.codes == index], **own, **look)
+            handles.append(Line2D([], [], linestyle="", **own))
+            labels.append(label)
+        ax.set(xlim=self.xs[[0, -1]], ylim=self.ys[[0, -1]])
+        ax.set(xlabel=for_matplotlib(self.names[0]), ylabel=for_matplotlib(self.names[1]))
+        style.legend(ax, [*handles, *keys.values()], [*labels, *keys])
+        return ax
+
+
+def _leads(scores: np.ndarray) -> np.ndarray:
+    """By how much each class beats the best other one. Its zero set is smooth, unlike an argmax's edge."""
+    if len(scores) == 1:
+        return np.ones_like(scores)
+    second, first = np.sort(scores, axis=0)[-2:]
+    return scores - np.where(scores == first, second, first)
+
+
+def _draw_boundary(ax: Axes, plane: _Plane, scores: np.ndarray, **look: Any) -> None:
+    # The last class's edge is made of the others' edges.
+    for lead in _leads(scores)[:-1]:
+        if lead.min() < 0 < lead.max():
+            ax.contour(plane.xs, plane.ys, lead, [0], colors=INK, **look)
+
+
+def _gaussians(model: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each class's mean (2,) and covariance (2, 2), if the model is one of the Gaussian ones."""
+    params = model.params_
+    # A user's program may give these names to something that is not a normal's mean and covariance.
+    if hasattr(model, "program") or np.shape(params.get("mu", 0))[1:] != (2,):
+        return []
+    mu = params["mu"]
+    if "Sigma" in params:
+        return list(zip(mu, np.broadcast_to(params["Sigma"], (len(mu), 2, 2)), strict=True))
+    return list(zip(mu, map(np.diag, np.broadcast_to(params["var"], mu.shape)), strict=True))

@@ -1,0 +1,125 @@
+"""The sentences around a table: what was compared, and what was done to the data."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from gencls.data.cells import FLAG
+from gencls.study.candidates import Candidate
+from gencls.study.options import counted
+from gencls.study.running import Study
+
+
+def title(study: Study, name: str | None) -> str:
+    data = study.plan.data
+    parts = [
+        counted(len(data), "weighted row" if data.weighted else "row"),
+        counted(data.X.shape[1], "feature"),
+    ]
+    if data.classes is not None:
+        parts.append(f"{len(data.classes)} classes")
+    return f"{f'{name}: ' if name else ''}{', '.join(parts)}; scored on {study.plan.describe()}"
+
+
+def notes(study: Study, table: pd.DataFrame, on_choices: list[str]) -> list[str]:
+    return [
+        *_reading(study, table),
+        *_evidence(study, table),
+        *on_choices,
+        *study.plan.notes,
+        *_preparation(study),
+        *_flat_directions(study),
+        *_final_fits(study),
+    ]
+
+
+def _models(candidates: Iterable[Candidate]) -> str:
+    return ", ".join(dict.fromkeys(candidate.model for candidate in candidates))
+
+
+def _reading(study: Study, table: pd.DataFrame) -> list[str]:
+    score = (
+        "Log density is per held-out row, and higher is better"
+        if study.is_density
+        else "Log-loss is unclipped"
+    )
+    error = "allowing for overlapping training sets" if study.plan.test_set is None else "over the test rows"
+    lines = [
+        f"{score}; 'vs best' is the paired difference. ± is one standard error, {error}. Time is per fit."
+    ]
+    if table["prior"].str.startswith("Gaussian(").any():
+        raw = " ('raw': the columns as they are)" if table["prior"].str.contains(", raw").any() else ""
+        lines.append(f"Gaussian(lam) is exp(-lam |theta|^2) on standardised columns{raw}.")
+    return lines
+
+
+def _evidence(study: Study, table: pd.DataFrame) -> list[str]:
+    known = table.dropna(subset="log_evidence")
+    if known.empty:
+        return []
+    several = known["model"].duplicated().any()
+    values = ", ".join(
+        f"{row.model}{f' {row.prior}' if several else ''} {row.log_evidence:.1f}"
+        for row in known.itertuples()
+    )
+    line = f"Exact log evidence of all rows, given each prior as tuned: {values}. "
+    line += "It is of p(x)." if study.is_density else "It is of p(x, y), so it does not rank classifiers."
+    if study.plan.data.schema.levels and known["model"].nunique() > 1:
+        line += " A density of dummy columns and a probability of levels are not comparable."
+    return [line]
+
+
+def _preparation(study: Study) -> list[str]:
+    data, candidates, lines = study.plan.data, [record.candidate for record in study.records], []
+    filled = _models(one for one in candidates if one.preparation.fill)
+    exact = _models(one for one in candidates if not (one.preparation.fill or one.is_baseline))
+    if missing := data.missing_cells + (study.plan.test_set.missing_cells if study.plan.test_set else 0):
+        done = [f"marginalised by {exact}"] if exact else []
+        done += [f"filled for {filled} with each training set's mean or commonest level"] if filled else []
+        lines.append(f"{counted(missing, 'missing cell')}: {'; '.join(done) or 'passed on as they are'}.")
+    if data.schema.levels:
+        coded = _models(one for one in candidates if one.dummy_codes)
+        done = [f"dummy-coded for {coded}"] if coded else []
+        unseen = _models(one for one in candidates if one.preparation.fill or one.preparation.encode)
+        done += [f"for {unseen}, a level that training lacks becomes the commonest"] if unseen else []
+        if done:
+            lines.append(f"{counted(len(data.schema.levels), 'text column')}: {'; '.join(done)}.")
+    if unlabelled := int((~data.scorable).sum()):
+        learners = dict.fromkeys(
+            r.candidate.model for r in study.records if hasattr(r.fitted, "score_samples")
+        )
+        users, others = ", ".join(learners), _models(one for one in candidates if one.model not in learners)
+        done = [f"in every training set of {users}"] if users else []
+        done += [f"left out for {others}"] if others else []
+        lines.append(f"{counted(unlabelled, 'unlabelled row')}: never scored; {'; '.join(done)}.")
+    return lines
+
+
+def _flat_directions(study: Study) -> list[str]:
+    """A density on a subspace, or on dummy columns, can be made as high as one likes."""
+    data = study.plan.data
+    if not study.is_density or data.cells.container == "sparse":
+        return []
+    caution = (
+        "so log densities depend on the prior or the ridge more than on the fit. Leave such columns out."
+    )
+    if data.schema.levels or FLAG in data.schema.kinds:
+        return [f"Caution: a column of levels has no density, {caution}"]
+    X = np.asarray(data.schema.encode(data.cells), float)
+    X = X[~np.isnan(X).any(axis=1)]
+    if len(X) <= X.shape[1]:
+        return []
+    X = X[:, np.ptp(X, axis=0) > 0]
+    if X.shape[1] > 1 and np.linalg.eigvalsh(np.corrcoef(X.T))[0] < 1e-10:
+        return [f"Caution: a column is a linear function of others, {caution}"]
+    return []
+
+
+def _final_fits(study: Study) -> list[str]:
+    """Trouble in a fit to all rows that its row's footnote would not lead one to expect."""
+    return [
+        f"{' '.join(record.candidate.key)}, fitted to all rows: {record.final.status}. {record.final.note}"
+        for record in study.records
+        if record.final and record.final.status not in {"ok", *(one.status for one in record.outcomes)}
+    ]

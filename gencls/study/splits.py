@@ -1,0 +1,154 @@
+"""Which rows each fit learns from, and which it is scored on."""
+
+import warnings
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
+
+from gencls.checks import listing
+from gencls.study.dataset import StudyData
+from gencls.study.metrics import resampled_error, test_set_error
+from gencls.study.options import counted, one_or_many, whole_number
+
+DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row positions. Unlabelled rows are not listed: they join every training set."""
+
+    repeat: int
+    fold: int
+    train: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The splits of a study, and the smaller ones of its learning curves, by training size."""
+
+    data: StudyData
+    test_set: StudyData | None
+    splits: list[Split]
+    curves: dict[int, list[Split]]
+    repeats: int
+    notes: list[str]
+
+    @property
+    def scored(self) -> StudyData:
+        """The rows that `Split.test` points into."""
+        return self.data if self.test_set is None else self.test_set
+
+    @property
+    def folds(self) -> int | None:
+        return len(self.splits) // self.repeats if self.test_set is None else None
+
+    def training_set(self, split: Split) -> StudyData:
+        return self.data.take(np.union1d(split.train, np.flatnonzero(~self.data.scorable)))
+
+    def describe(self) -> str:
+        if self.test_set is not None:
+            return f"a test set of {counted(len(self.splits[0].test), 'row')}"
+        folds = f"{self.folds} {'' if self.data.classes is None else 'stratified '}folds"
+        return folds if self.repeats == 1 else f"{folds}, repeated {self.repeats} times"
+
+    def mean_and_error(self, splits: list[Split], scores: list[np.ndarray]) -> tuple[float, float]:
+        """The mean over `splits` of their rows' `scores`, and its standard error."""
+        weights = [self.scored.weights[split.test] for split in splits]
+        means = np.array([np.average(s, weights=w) for s, w in zip(scores, weights, strict=True)])
+        if self.test_set is not None:
+            return float(means.mean()), test_set_error(np.stack(scores), weights[0])
+        ratio = sum(len(s.test) for s in self.splits) / sum(len(s.train) for s in self.splits)
+        return float(means.mean()), resampled_error(means, ratio)
+
+
+def plan_splits(
+    data: StudyData, test_set: StudyData | None, folds: Any, repeats: Any, train_sizes: Any, seed: int
+) -> Plan:
+    repeats = whole_number("repeats", repeats, 1)
+    if test_set is None:
+        folds = DEFAULT_FOLDS if folds is None else whole_number("folds", folds, 2)
+        splits, notes = _cross_validation(data, folds, repeats, seed)
+        pools = splits
+    else:
+        if folds is not None:
+            raise ValueError("Give folds or test, not both: a test set takes the place of the folds.")
+        if repeats > 1 and train_sizes is None:
+            raise ValueError("With a test set there is nothing to repeat. Drop repeats, or add train_sizes.")
+        train, test = np.flatnonzero(data.scorable), np.flatnonzero(test_set.scorable)
+        pools = [Split(repeat, 0, train, test) for repeat in range(repeats)]
+        splits, left_out = pools[:1], len(test_set) - len(test)
+        notes = [f"Not scored, for lack of a label: {counted(left_out, 'test row')}."] if left_out else []
+    curves = {}
+    if train_sizes is not None:
+        rng = np.random.default_rng(seed)
+        orders = [_stratified_order(pool.train, data.codes, rng) for pool in pools]
+        for size in _sizes(train_sizes, data, min(map(len, orders))):
+            curves[size] = [
+                replace(pool, train=np.sort(order[:size])) for pool, order in zip(pools, orders, strict=True)
+            ]
+    return Plan(data, test_set, splits, curves, repeats, notes)
+
+
+def _cross_validation(data: StudyData, folds: int, repeats: int, seed: int) -> tuple[list[Split], list[str]]:
+    rows, notes = np.flatnonzero(data.scorable), []
+    counts = np.bincount(data.codes[rows])
+    if folds > counts.max():
+        where = "the data" if data.classes is None else "the largest class"
+        raise ValueError(
+            f"folds={folds} is more than the {counted(counts.max(), 'row')} of {where}. "
+            "Use fewer folds, or give a test set."
+        )
+    # Held out, a class's only row would cost every model an infinite loss.
+    alone = counts[data.codes[rows]] == 1
+    dealt = rows[~alone]
+    if data.classes is not None:
+        if single := listing(data.classes[counts == 1]):
+            notes.append(f"A class with one row is always trained on and never scored: {single}.")
+        if rare := listing(data.classes[(counts > 1) & (counts < folds)]):
+            notes.append(f"A class with fewer rows than folds is absent from some held-out sets: {rare}.")
+    kind = RepeatedKFold if data.classes is None else RepeatedStratifiedKFold
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
+        pairs = list(
+            kind(n_splits=folds, n_repeats=repeats, random_state=seed).split(dealt, data.codes[dealt])
+        )
+    splits = [
+        Split(number // folds, number % folds, np.union1d(dealt[train], rows[alone]), dealt[test])
+        for number, (train, test) in enumerate(pairs)
+    ]
+    return splits, notes
+
+
+def _stratified_order(rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Shuffle `rows` so that every long enough prefix has each class, in about its proportion."""
+    rows = rng.permutation(rows)
+    position = np.empty(len(rows))
+    for code in np.unique(codes[rows]):
+        members = np.flatnonzero(codes[rows] == code)
+        position[members] = (np.arange(len(members)) + 0.5) / len(members)
+        position[members[0]] = 0
+    return rows[np.argsort(position, kind="stable")]
+
+
+def _sizes(train_sizes: Any, data: StudyData, most: int) -> list[int]:
+    fewest, sizes = 2 if data.classes is None else len(data.classes), set()
+    for given in one_or_many("train_sizes", train_sizes):
+        if isinstance(given, Integral):
+            size = int(given)
+        elif isinstance(given, Real) and 0 < float(given) <= 1:
+            size = round(float(given) * most)
+        elif isinstance(given, Real) and float(given).is_integer():
+            size = round(float(given))
+        else:
+            raise ValueError(f"train_sizes takes whole numbers of rows or fractions up to 1, not {given!r}.")
+        if not fewest <= size <= most:
+            raise ValueError(
+                f"train_sizes asks for {counted(size, 'row')}, but a training set here can have from "
+                f"{fewest} to {most}."
+            )
+        sizes.add(size)
+    return sorted(sizes)

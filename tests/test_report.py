@@ -1,0 +1,135 @@
+import base64
+import io
+import json
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from rich.console import Console
+from sklearn.datasets import load_iris
+from sklearn.neighbors import KNeighborsClassifier
+
+from gencls import compare
+from gencls.study.display import number, with_error
+
+AWKWARD = "=<i>[/b] $\\x$ 5%_&"
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+    def figure_texts(self):
+        images = [base64.b64decode(found["src"].split(",")[1]) for tag, found in self.tags if tag == "img"]
+        return [" ".join(ElementTree.fromstring(image).itertext()) for image in images]
+
+
+@pytest.fixture(scope="module")
+def result():
+    X, y = load_iris(return_X_y=True)
+    return compare(
+        pd.DataFrame(X[:, :2], columns=[AWKWARD, "幅"]),
+        np.array(["a", AWKWARD, "c"])[y],
+        models={AWKWARD: "gnb"},
+        baselines={"nearest": KNeighborsClassifier(1), "broken": KNeighborsClassifier(500)},
+        train_sizes=[3, 30],
+        name=AWKWARD,
+    )
+
+
+@pytest.fixture(scope="module")
+def folder(result, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("out") / "new"
+    assert sorted(result.save(folder)) == sorted(folder.iterdir())
+    return folder
+
+
+@pytest.mark.parametrize("width", [80, 100, 200])
+def test_terminal_table_fits_and_keeps_every_number_whole(result, width):
+    console = Console(file=io.StringIO(), width=width)
+    console.print(result)
+    shown = console.file.getvalue()
+    assert max(map(len, shown.splitlines())) <= min(width, 100)
+    assert AWKWARD in shown
+    assert "…" not in shown
+    for row in result.table[:4].itertuples():
+        assert re.search(rf"{row.accuracy:.3f} +{row.log_loss:.3f} ± {row.log_loss_se:.3f}", shown)
+    assert re.search(r"failed .*\[2\]", shown)
+    assert "[2] Failed in 5 of 5 fits" in shown
+
+
+def test_numbers_stay_short():
+    assert [number(value) for value in (0.12345, 2.5e7, np.inf, np.nan)] == ["0.123", "2.5e7", "inf", "-"]
+    assert with_error(1234.56, 78.9, "+") == "+1235 ± 79"
+
+
+def test_csv_files_hold_the_frames(result, folder):
+    for name, frame in {"results": result.table, "splits": result.splits, "curves": result.curves}.items():
+        saved = pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+        np.testing.assert_array_equal(saved["log_loss"], frame["log_loss"])
+        assert saved["model"][0] == "'" + AWKWARD
+    assert json.loads((folder / "record.json").read_text()) == result.record
+
+
+def test_report_is_self_contained_and_text_stays_text(folder):
+    page = Page((folder / "report.html").read_text(encoding="utf-8"))
+    links = [found[key] for _, found in page.tags for key in ("src", "href") if key in found]
+    assert all(link.startswith(("data:", "#")) for link in links)
+    assert not {"script", "i"} & {tag for tag, _ in page.tags}
+    assert AWKWARD in page.texts
+    assert {"Results", "Calibration", "Learning curves", "Estimates", "Sampler diagnostics"} <= set(
+        page.texts
+    )
+    figures = page.figure_texts()
+    assert len(figures) == 5
+    assert f"mu[{AWKWARD}, 幅]" in figures[-1]
+
+
+def test_notebook_view(result):
+    page = Page(result._repr_html_())
+    assert sum(tag == "tr" for tag, _ in page.tags) == len(result.table) + 1
+    assert AWKWARD in page.texts
+    assert result.title in repr(result)
+
+
+def test_latex_has_a_cell_for_every_column(result):
+    rows = [line for line in result.to_latex().splitlines() if line.endswith(r"\\")]
+    assert len(rows) == len(result.table) + 1
+    assert {len(re.findall(r"(?<!\\)&", row)) for row in rows} == {8}
+    assert sum(r"\textbf" in row for row in rows) == 1
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles(folder, tmp_path):
+    shutil.copy(folder / "results.tex", tmp_path)
+    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{results}\end{document}"
+    (tmp_path / "paper.tex").write_text(paper)
+    done = subprocess.run(
+        ["pdflatex", "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_later_study_leaves_no_stale_curves(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    written = compare(load_iris().data[:, :2], components=1, methods="mle").save(tmp_path)
+    assert sorted(written) == sorted(tmp_path.iterdir())
+    assert "highest held-out log density" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_file_is_not_a_folder(result, folder):
+    with pytest.raises(NotADirectoryError, match="Give a folder"):
+        result.save(folder / "results.csv")
