@@ -108,6 +108,8 @@ def test_lam_reaches_the_prior(run, table):
     estimates = pd.read_csv("estimates.csv").set_index("feature")["estimate"]
     np.testing.assert_allclose(estimates[["u", "v"]], oracle.coef_[0], rtol=1e-5)
     assert "no model of the features" in run("sample model").err
+    save("new.csv", "u,v\n1,2\n\n3,?\n")
+    assert "line 4: column 'v' has no value" in run("predict model new.csv").err
 
 
 def test_coded_levels_still_match_at_prediction(run):
@@ -240,6 +242,7 @@ FIT = "fit data.csv --target kind -o model --model"
         (f"{FIT} lda --steps 5", "name the --solver"),
         (f"{FIT} lda --solver lbfgs --chains 2", "--chains is not a setting of the solver lbfgs"),
         (f"{FIT} lda --components 2", "are for --model gmm"),
+        ("fit penguins --model lr -o model", "row 4: column 'bill_length_mm' has no value"),
         (f"{FIT} gmm", "--components"),
         (f"{FIT} nb --family poisson", "as in visits=poisson"),
         (f"{FIT} lda --weight v", "line 2: the weight in column 'v' is negative"),

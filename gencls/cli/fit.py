@@ -82,7 +82,7 @@ def fit(
         "solver": settings.make_solver(choice("--solver", solver, SOLVERS), descent, sampling),
     }
 
-    rows = read_rows(data, columns, reading, needs_target=model != "gmm")
+    rows = read_rows(data, columns, reading, needs_target=model != "gmm", needs_every_cell=model == "lr")
     if shared_variance:
         arguments["shared_variance"] = True
     if family:
@@ -119,7 +119,7 @@ def _account(title: str, estimator: Any, rows: Rows) -> Any:
     from gencls.data.files.names import list_names
     from gencls.text import printable
 
-    report, categorical = estimator.report_, list(rows.levels)
+    report, categorical = estimator.report_, list(estimator.levels_)
     holes = int(rows.X.isna().to_numpy().sum())
     facts = {
         "rows": f"{len(rows.X):,}" + (f", with {counted(holes, 'missing cell')}" if holes else ""),

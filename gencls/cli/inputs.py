@@ -48,7 +48,9 @@ def open_data(data: str, reading: Reading, expected: Sequence[object]) -> tuple[
     return RawTable.from_frame(X.join(y), data), str(y.name)
 
 
-def read_rows(data: str, columns: Columns, reading: Reading, needs_target: bool) -> Rows:
+def read_rows(
+    data: str, columns: Columns, reading: Reading, needs_target: bool, needs_every_cell: bool = False
+) -> Rows:
     """Rows to fit on. Where no target is needed, one that is named is still kept out of the features."""
     from gencls.data.files.names import list_names
 
@@ -78,6 +80,8 @@ def read_rows(data: str, columns: Columns, reading: Reading, needs_target: bool)
     y = None if target is None else X.pop(target)
     if X.columns.empty:
         raise ValueError(f"{data} has no column left to use as a feature.")
+    if needs_every_cell and y is not None:
+        refuse_missing_cells(table, X[y.notna() if weights is None else y.notna() & (weights > 0)])
     if y is not None and y.isna().any():
         tell(f"Column {target!r} has no label in {counted(int(y.isna().sum()), 'row')} of {len(y):,}.")
     return Rows(Path(data).name, X, y, weights)
@@ -98,6 +102,17 @@ def read_test_rows(data: str, train: Rows, columns: Columns, reading: Reading) -
         else:
             tell(f"{data} has no column {columns.weight!r}, so each of its rows counts once.")
     return Rows(Path(data).name, table.as_fitted(names, train.levels), y, weights)
+
+
+def refuse_missing_cells(table: RawTable, X: pd.DataFrame) -> None:
+    """Logistic regression would refuse them too, but cannot know their line in the file."""
+    rows, places = X.isna().to_numpy().nonzero()
+    if len(rows):
+        column = table.columns[table.find(X.columns[places[0]])]
+        raise ValueError(
+            f"{column.place} {column.lines[X.index[rows[0]]]}: column {column.name!r} has no value, and lr "
+            "cannot skip a cell; fill in or delete such rows, or fit lda, qda, gnb or nb, which can."
+        )
 
 
 def find_columns(table: RawTable, values: list[str] | None) -> list[str]:

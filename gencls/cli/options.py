@@ -147,7 +147,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each dataclass parameter as its fields, and hand the command the dataclass."""
     signature = inspect.signature(command)
     groups: dict[str, Any] = {}
-    flat = []
+    flat: list[inspect.Parameter] = []
     for name, parameter in signature.parameters.items():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation

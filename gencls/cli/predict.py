@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import gencls
 from gencls.cli import settings
-from gencls.cli.inputs import find_columns, open_data
+from gencls.cli.inputs import find_columns, open_data, refuse_missing_cells
 from gencls.cli.options import CsvOut, Data, ModelFile, Reading, several
 from gencls.cli.output import check_csv_destination, write_rows
 
@@ -40,6 +40,8 @@ def predict(
     kept = [table.verbatim(name) for name in find_columns(table, keep)]
     if names:
         X = table.as_fitted(names, model.levels_)
+        if isinstance(model, gencls.LogisticRegression):
+            refuse_missing_cells(table, X)
     else:
         X = _by_position(model, table, {own_target, *(column.name for column in kept)})
 

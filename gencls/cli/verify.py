@@ -159,18 +159,19 @@ def _table(name: str, checks: list[Check], outcomes: list[Any]) -> Any:
     from gencls.text import printable
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for heading in ("model", "method", "prior", "witness", "solver", "parameter", "measure"):
-        table.add_column(heading, overflow="fold")
+    for heading in ("model", "method", "prior", "witness", "solver", "parameter"):
+        table.add_column(heading, no_wrap=True)
+    table.add_column("measure", overflow="fold")
     for heading in ("gap", "limit", ""):
         table.add_column(heading, justify="right", no_wrap=True)
     for check, outcome in zip(checks, outcomes, strict=True):
         for position, row in enumerate(outcome.table.itertuples()):
-            fit = (check.model, check.method, check.prior, row.witness, row.solver)
-            cells = (*(("",) * len(fit) if position else fit), row.parameter, row.measure)
+            fit = ("", "", "") if position else (check.model, check.method, check.prior)
+            cells = (*fit, row.witness, row.solver, row.parameter, row.measure)
             table.add_row(
                 *(Text(printable(cell)) for cell in cells),
-                f"{row.gap:.1e}",
-                f"{row.tolerance:g}",
+                f"{row.gap:.1e}" if 0 < row.gap < 0.01 else f"{row.gap:.4g}",
+                f"{row.tolerance:.3g}",
                 Text("ok", "green") if row.passed else Text("MISS", "bold red"),
             )
     passed = sum(bool(outcome.passed) for outcome in outcomes)
