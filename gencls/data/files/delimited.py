@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +18,9 @@ from gencls.data.files.layout import TOP_ROWS, Grid
 # Commas come last because they also occur inside numbers and names, where the others do not.
 DELIMITERS = "\t;|,"
 ROWS_PER_BLOCK = 20_000
+
+# Its remark on undecodable bytes would only precede our own error.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def read_delimited(raw: bytes, source: str, encoding: str | None) -> Grid:
