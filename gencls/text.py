@@ -3,12 +3,12 @@
 import html
 import os
 import re
-import secrets
-from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
 from rich.markup import escape
+
+from gencls.atomic import replacing
 
 # C0 and C1 controls, line separators, lone surrogates, and the marks that reverse reading order.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -88,18 +88,5 @@ def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str]) -> 
 
 def write_text(text: str, path: str | os.PathLike[str]) -> None:
     """Write UTF-8 text to `path`, which is replaced whole or not at all."""
-    path = Path(path)
-    if path.exists() and not path.is_file():  # A device or a pipe must be written to, not replaced.
-        path.write_text(text, encoding="utf-8", newline="")
-        return
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8", newline="")
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as stream:
+        stream.write(text.encode())

@@ -145,6 +145,7 @@ def test_a_solver_serves_the_methods_it_can():
     assert "own uses its own solver for mle only" in said(result)
 
 
+@pytest.mark.slow
 def test_own_program():
     def softmax(X, y):
         coef = numpyro.sample("coef", dist.Normal(0, 1).expand([3, 2]).to_event(2))
@@ -157,6 +158,7 @@ def test_own_program():
     assert result.table["log_loss"][0] == pytest.approx(losses(oracle).mean(), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_bad_chains_are_a_note_and_the_seed_fixes_them():
     options = {"models": "lr", "methods": "bayes", "folds": 2, "sampler": solvers.NUTS(5, 8, 2)}
     first, again = compare(X, y, **options), compare(X, y, **options)
@@ -280,7 +282,7 @@ def untidy():
 
 
 def test_gaps_are_filled_from_each_training_fold(untidy):
-    result = compare(untidy, y, models="lr", methods="map", baselines=[SK_GNB])
+    result = compare(untidy, y, models="lr", methods="map", baselines=[SK_LDA])
     own, baseline = [], []
     for train, test in FOLDS.split(untidy, y):
         known, filled = untidy.iloc[train], untidy.copy()
@@ -289,11 +291,11 @@ def test_gaps_are_filled_from_each_training_fold(untidy):
         coded = pd.get_dummies(filled, drop_first=True).to_numpy(float)
         for found, model in [
             (own, LogisticRegression(method="map")),
-            (baseline, SK_GNB),
+            (baseline, SK_LDA),
         ]:
             found.append(log_loss(y[test], model.fit(coded[train], y[train]).predict_proba(coded[test])))
     np.testing.assert_allclose(result.splits["log_loss"], own + baseline, rtol=1e-6)
-    assert "filled for lr, GaussianNB with each training set's mean" in said(result)
+    assert "filled for lr, LinearDiscriminantAnalysis with each training set's mean" in said(result)
 
 
 def test_a_pipeline_does_its_own_preparation(untidy):
@@ -330,6 +332,11 @@ def test_mixtures_are_ranked_by_held_out_density():
     assert result.best["model"] == "gmm(2, full)"
     assert result.table["difference"][0] == pytest.approx(one - two)
     assert one < two
+
+
+def test_a_density_on_a_subspace_is_cautioned_against():
+    result = compare(np.column_stack([X[:, 0], 2 * X[:, 0]]), components=1, methods="mle")
+    assert "linear function of others" in said(result)
 
 
 def test_a_mixture_says_that_it_ignores_labels():

@@ -1,4 +1,3 @@
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +10,6 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, compare, plots
 
-matplotlib.use("agg")
 iris = load_iris()
 X = pd.DataFrame(iris.data[50:, :2], columns=[r"$\length$", "width"])
 y = np.array(["", "_first", r"$\second$"])[iris.target[50:]]

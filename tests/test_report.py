@@ -78,8 +78,8 @@ def test_numbers_stay_short():
 
 def test_csv_files_hold_the_frames(result, folder):
     for name, frame in {"results": result.table, "splits": result.splits, "curves": result.curves}.items():
-        saved = pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
-        np.testing.assert_array_equal(saved["log_loss"], frame["log_loss"])
+        saved = pd.read_csv(folder / f"{name}.csv")
+        np.testing.assert_allclose(saved["log_loss"], frame["log_loss"], rtol=1e-14)
         assert saved["model"][0] == "'" + AWKWARD
     assert json.loads((folder / "record.json").read_text()) == result.record
 

@@ -119,7 +119,7 @@ def _flat_directions(study: Study) -> list[str]:
 def _final_fits(study: Study) -> list[str]:
     """Trouble in a fit to all rows that its row's footnote would not lead one to expect."""
     return [
-        f"{' '.join(record.candidate.key)}, fitted to all rows: {record.final.status}. {record.final.note}"
+        f"{' '.join(record.candidate.key)} on all rows, {record.final.status}: {record.final.note}"
         for record in study.records
         if record.final and record.final.status not in {"ok", *(one.status for one in record.outcomes)}
     ]

@@ -124,7 +124,7 @@ def _verdict(report: Any, caught: list[warnings.WarningMessage]) -> tuple[str, s
     unrelated = (DeprecationWarning, PendingDeprecationWarning, ResourceWarning)
     said = [_one_line(str(one.message)) for one in caught if not issubclass(one.category, unrelated)]
     if report is not None and report.degenerate:
-        return "degenerate", _one_line(f"no estimate exists, as {report.degenerate}.")
+        return "degenerate", _one_line(f"{report.degenerate}.")
     if report is not None and not report.converged:
         status = "not converged" if report.r_hat is None else "badly mixed"
         return status, said[0] if said else f"The solver stopped after {report.n_iter} steps."

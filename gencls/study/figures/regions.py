@@ -139,10 +139,12 @@ def _leads(scores: np.ndarray) -> np.ndarray:
 
 
 def _draw_boundary(ax: Axes, plane: _Plane, scores: np.ndarray, **look: Any) -> None:
-    # The last class's edge is made of the others' edges.
-    for lead in _leads(scores)[:-1]:
-        if lead.min() < 0 < lead.max():
-            ax.contour(plane.xs, plane.ys, lead, [0], colors=INK, **look)
+    """Each edge once, by the earlier of its two classes: drawn twice, it would look more certain."""
+    for index, lead in enumerate(_leads(scores)[:-1]):
+        rival_is_earlier = scores[:index].max(axis=0, initial=-np.inf) > scores[index + 1 :].max(axis=0)
+        own = lead[~rival_is_earlier]
+        if own.size and own.min() < 0 < own.max():
+            ax.contour(plane.xs, plane.ys, np.ma.array(lead, mask=rival_is_earlier), [0], colors=INK, **look)
 
 
 def _gaussians(model: Any) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -92,7 +92,9 @@ def learning_curves(
     for (name, rows), look in zip(named.items(), style.series_looks(named), strict=True):
         finite = np.isfinite(rows[score])
         values = rows[score].where(finite)
-        handles += ax.plot(rows["n_train"], values, linewidth=1.4, markersize=5, **look)
+        # Hollow markers and differing dashes let a curve show through one that lies on it.
+        dashes = ("-", "--", "-.", ":")[len(handles) % 4]
+        handles += ax.plot(rows["n_train"], values, linestyle=dashes, markerfacecolor="none", **look)
         if f"{score}_se" in rows:
             error = rows[f"{score}_se"]
             ax.vlines(rows["n_train"], values - error, values + error, color=look["color"], alpha=0.45)
