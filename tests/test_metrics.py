@@ -31,7 +31,9 @@ def test_log_loss_is_not_clipped():
 def test_calibration_bins_match_scikit_learn(predictions):
     scores = metrics.row_scores(*predictions)
     bins = metrics.calibration_bins(scores["confidence"], scores["accuracy"], np.ones(300))
-    accuracy, confidence = calibration_curve(scores["accuracy"], scores["confidence"], n_bins=10)
+    accuracy, confidence = calibration_curve(
+        scores["accuracy"], scores["confidence"], n_bins=10, strategy="uniform"
+    )
     np.testing.assert_allclose(bins[["accuracy", "confidence"]].T, [accuracy, confidence])
 
 

@@ -57,7 +57,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 
 def test_a_missing_folder_is_named(tmp_path):
-    with pytest.raises(FileNotFoundError, match="nowhere.*does not exist"):
+    with pytest.raises(FileNotFoundError, match=r"nowhere.*does not exist"):
         text.write_text("", tmp_path / "nowhere" / "out.csv")
 
 
