@@ -66,26 +66,41 @@ class ResultsView:
         cells["time"] = duration(row["seconds"])
         return cells | ({"note": self.footnotes.get(row["note"], "")} if self.footnotes else {})
 
-    def terminal(self) -> RenderableType:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-        for name in self.cells:
-            # Only names may wrap: half a number is a wrong number.
-            table.add_column(
-                name,
-                justify="left" if name in TEXT_COLUMNS else "right",
-                no_wrap=name not in ("model", "prior"),
-                overflow="fold",
-            )
-        for best, (_, cells) in zip(self.best, self.cells.iterrows(), strict=True):
-            table.add_row(*(Text(printable(cell)) for cell in cells), style="bold" if best else None)
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         footnotes = Table.grid(padding=(0, 1))
         footnotes.add_column(no_wrap=True)
         footnotes.add_column(overflow="fold")
         for note, mark in self.footnotes.items():
             footnotes.add_row(Text(mark), Text(printable(note)))
-        parts: list[RenderableType] = [Text(printable(self.title), style="bold"), "", table, ""]
+        table = self._lines(min(WIDTH, options.max_width), "-" if options.ascii_only else "─")
+        parts: list[RenderableType] = [Text(printable(self.title), style="bold"), "", *table, ""]
         parts += [footnotes, ""] if self.footnotes else []
-        return Constrain(Group(*parts, *(Text(printable(note), style="dim") for note in self.notes)), WIDTH)
+        yield Constrain(Group(*parts, *(Text(printable(note), style="dim") for note in self.notes)), WIDTH)
+
+    def _lines(self, width: int, rule: str) -> list[Text]:
+        """The roomiest layout that fits. A rich table would fold long names and cut numbers short."""
+        cells = self.cells.map(printable)
+        for headings, gap in product(([], ["model"], ["model", "prior"]), ("  ", " ")):
+            body = cells.drop(columns=headings)
+            body = body if gap == "  " else body.replace(" ± ", "±", regex=True)
+            widths = {name: max(map(cell_len, [name, *body[name]])) for name in body}
+            if (total := sum(widths.values()) + len(gap) * (len(widths) - 1)) <= width:
+                break
+
+        def line(values: Iterable[str], bold: bool) -> Text:
+            padded = []
+            for (name, room), value in zip(widths.items(), values, strict=True):
+                space = " " * (room - cell_len(value))
+                padded.append(value + space if name in TEXT_COLUMNS else space + value)
+            return Text(gap.join(padded).rstrip(), style="bold" if bold else "")
+
+        lines, previous = [line(body.columns, True), Text(rule * min(total, width))], ""
+        for index, best in enumerate(self.best):
+            if (heading := ", ".join(cells.loc[index, headings])) != previous:
+                lines.append(Text(f"{heading}:", style="italic"))
+            lines.append(line(body.loc[index], best))
+            previous = heading
+        return lines
 
     def html(self) -> str:
         kinds = [
