@@ -63,10 +63,10 @@ def test_terminal_table_fits_and_keeps_every_number_whole(result, width):
     console.print(result)
     shown = console.file.getvalue()
     assert max(map(len, shown.splitlines())) <= min(width, 100)
-    assert AWKWARD in shown
+    assert any(line.startswith(AWKWARD) for line in shown.splitlines()[1:])
     assert "…" not in shown
     for row in result.table[:4].itertuples():
-        assert re.search(rf"{row.accuracy:.3f} +{row.log_loss:.3f} ± {row.log_loss_se:.3f}", shown)
+        assert re.search(rf"{row.accuracy:.3f} +{row.log_loss:.3f} ?± ?{row.log_loss_se:.3f}", shown)
     assert re.search(r"failed .*\[2\]", shown)
     assert "[2] Failed in 5 of 5 fits" in shown
 

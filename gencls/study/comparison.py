@@ -77,7 +77,7 @@ class Comparison:
         return ResultsView(self.table, self.title, self.notes)
 
     def __rich__(self) -> RenderableType:
-        return self._view().terminal()
+        return self._view()
 
     def __repr__(self) -> str:
         console = Console(width=WIDTH, color_system=None, force_jupyter=False)
