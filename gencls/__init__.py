@@ -7,7 +7,7 @@ from typing import Any as _Any
 if _TYPE_CHECKING:
     from gencls import plots, priors, solvers
     from gencls.data.bundled import load_bundled
-    from gencls.data.files import read_table
+    from gencls.data.files import FileWarning, read_table
     from gencls.estimators.boundary import Boundary
     from gencls.estimators.classifier import Classifier
     from gencls.estimators.gaussian import LDA, QDA, GaussianNB
@@ -21,15 +21,34 @@ if _TYPE_CHECKING:
     from gencls.study.verify import Verification, verify
 
 __all__ = [
-    "LDA", "QDA", "Boundary", "Classifier", "Comparison", "DegenerateFitWarning", "GaussianMixture", "GaussianNB",
-    "LogisticRegression", "NaiveBayes", "Report", "Verification", "compare", "load", "load_bundled", "plots",
-    "priors", "rank_mixtures", "read_table", "solvers", "verify",
-]  # fmt: skip
+    "LDA",
+    "QDA",
+    "Boundary",
+    "Classifier",
+    "Comparison",
+    "DegenerateFitWarning",
+    "FileWarning",
+    "GaussianMixture",
+    "GaussianNB",
+    "LogisticRegression",
+    "NaiveBayes",
+    "Report",
+    "Verification",
+    "compare",
+    "load",
+    "load_bundled",
+    "plots",
+    "priors",
+    "rank_mixtures",
+    "read_table",
+    "solvers",
+    "verify",
+]
 
 # Names load on first use, so that `gencls --help` does not wait for JAX.
 _HOMES = {
     "data.bundled": ["load_bundled"],
-    "data.files": ["read_table"],
+    "data.files": ["FileWarning", "read_table"],
     "estimators.boundary": ["Boundary"],
     "estimators.classifier": ["Classifier"],
     "estimators.gaussian": ["LDA", "QDA", "GaussianNB"],

@@ -7,8 +7,9 @@ import numpy as np
 from jax.scipy.special import multigammaln
 
 from gencls.analytic.moments import Moments
-from gencls.analytic.structure import Structure, log_det, trace_of_solve
+from gencls.analytic.structure import Structure
 from gencls.hyperparameters import NormalInverseWishart
+from gencls.linalg import log_det, normal_misfit
 from gencls.result import Params
 
 
@@ -74,7 +75,7 @@ def log_prior(structure: Structure, params: Params, prior: NormalInverseWishart)
     each_mean = jnp.ones(offset.shape[:2])
     scatter = structure.matrices(prior.psi) + structure.pooled_outer(prior.kappa * each_mean, offset)
     power = prior.nu + spread.shape[-1] + 1 + structure.pool(each_mean)
-    return -(power * log_det(spread) + trace_of_solve(spread, scatter)).sum() / 2
+    return -normal_misfit(power, spread, scatter).sum() / 2
 
 
 def draw(structure: Structure, posterior: NormalPosterior, n: int, rng: np.random.RandomState) -> Params:

@@ -89,7 +89,9 @@ class Climber:
         """Varadhan and Roland's SQUAREM extrapolation of the last two steps, if it goes uphill."""
         first = {name: here.params[name] - value for name, value in before.params.items()}
         bend = {name: here.following[name] - here.params[name] - first[name] for name in first}
-        length = min(np.linalg.norm(_flat(first)) / max(np.linalg.norm(_flat(bend)), 1e-300), LONGEST_JUMP)
+        length = min(
+            float(np.linalg.norm(_flat(first)) / (np.linalg.norm(_flat(bend)) + 1e-300)), LONGEST_JUMP
+        )
         for reach in length, length**0.5:
             if reach < 2:
                 break

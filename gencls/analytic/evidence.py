@@ -18,6 +18,7 @@ from gencls.analytic.conjugate import scatter_about_prior
 from gencls.analytic.moments import Moments
 from gencls.analytic.structure import Structure
 from gencls.compute.precision import compiled
+from gencls.linalg import eigh, whitener
 
 # Collinear columns make the evidence unbounded, so the search is not.
 EXCESS_BOUNDS = (2.0, 1e4)  # ν − p − 1
@@ -27,9 +28,9 @@ GRID_POINTS = 10
 
 @compiled
 def _spectrum(structure: Structure, moments: Moments, mean: Any, kappa: Any, base: Any) -> tuple[Any, Any]:
-    inverse_root = jnp.linalg.inv(jnp.linalg.cholesky(structure.matrices(base)))
+    inverse_root = whitener(structure.matrices(base))
     scatter = inverse_root @ scatter_about_prior(structure, moments, mean, kappa) @ inverse_root.mT
-    return structure.pool(moments.seen)[..., None], jnp.maximum(jnp.linalg.eigvalsh(scatter), 0)
+    return structure.pool(moments.seen)[..., None], jnp.maximum(eigh(scatter)[0], 0)
 
 
 @dataclass(frozen=True)

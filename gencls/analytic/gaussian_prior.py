@@ -9,7 +9,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gencls.analytic.structure import Structure, log_det, trace_of_solve
+from gencls.analytic.structure import Structure
+from gencls.linalg import eigh, normal_misfit, whitener
 
 MOST_STEPS = 20_000
 TOLERANCE = 1e-13
@@ -26,7 +27,7 @@ def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> 
 
     def best_spread(mu: Any) -> Any:
         total = jnp.where((pooled_seen > 0)[..., None, None], scatter_about(mu), identity)
-        sizes, axes = jnp.linalg.eigh(total)
+        sizes, axes = eigh(total)
         knee = jnp.sqrt(count / (12 * lam))
         roots = 2 * knee * jnp.sinh(jnp.arcsinh(1.5 * jnp.maximum(sizes, 0) / (count * knee)) / 3)
         # Shrinking T itself keeps its small directions exact, where rebuilding it from `axes` would not.
@@ -37,8 +38,8 @@ def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> 
     def step(carry: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
         mu, _, steps = carry
         spread = best_spread(mu)
-        pull = seen[..., None, None] * identity + 2 * lam * spread
-        moved = jnp.linalg.solve(pull, (seen[..., None] * mean)[..., None])[..., 0]
+        root = whitener(seen[..., None, None] * identity + 2 * lam * spread)
+        moved = (root.mT @ (root @ (seen[..., None] * mean)[..., None]))[..., 0]
         size = jnp.abs(moved).max(-1, keepdims=True) + jnp.sqrt(jnp.diagonal(spread, 0, -2, -1))
         return moved, jnp.abs((moved - mu) / size).max(), steps + 1
 
@@ -47,7 +48,7 @@ def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> 
             lambda carry: (carry[1] > TOLERANCE) & (carry[2] < MOST_STEPS), step, (start, jnp.inf, 0)
         )
         spread = best_spread(mu)
-        misfit = pooled_seen * log_det(spread) + trace_of_solve(spread, scatter_about(mu))
+        misfit = normal_misfit(pooled_seen, spread, scatter_about(mu))
         penalty = structure.pool((mu**2).sum(-1)) + (spread**2).sum((-2, -1))
         return mu, spread, jnp.nan_to_num(-misfit / 2 - lam * penalty, nan=-jnp.inf), change
 

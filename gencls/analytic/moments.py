@@ -40,7 +40,7 @@ def centred(structure: Structure, sums: Sums, pivot: Any) -> Moments:
 
 
 def accumulate(structure: Structure, X: Matrix, y: np.ndarray, weight: np.ndarray, n_classes: int) -> Moments:
-    """One pass over labelled rows. An infinity, or a NaN that the structure cannot skip, shows in the result."""
+    """One pass over labelled rows. An infinity, or a NaN that cannot be skipped, shows in the result."""
     pivot = _pivots(X, y, weight, n_classes)
     if structure.diagonal or structure.shared:
         sums = sum_rows(_block_sums, (DIAGONAL if structure.diagonal else TIED, pivot), X, y, weight)

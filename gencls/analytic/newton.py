@@ -48,7 +48,8 @@ def fit(
         np.array([[0.0], [1.0]]) if n_classes == 2 else np.linalg.svd(np.ones((n_classes, 1)))[0][:, 1:]
     )
     data = design, np.eye(n_classes)[y], weight, contrasts, 2 * prior.lam * root.T @ root
-    theta, trace, converged = np.zeros((n_classes - 1, design.shape[1])), [], False
+    theta, converged = np.zeros((n_classes - 1, design.shape[1])), False
+    trace: list[float] = []
     while len(trace) < MOST_STEPS and not converged:
         theta, objective, log_likelihood, distance = _step(theta, *data)
         trace.append(float(objective))

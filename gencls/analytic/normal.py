@@ -11,8 +11,9 @@ from gencls.analytic.conjugate import NormalPosterior
 from gencls.analytic.family import Family
 from gencls.analytic.moments import Moments, Sums, centred
 from gencls.analytic.normal_rows import Factored
-from gencls.analytic.structure import Structure, log_det, trace_of_solve
+from gencls.analytic.structure import Structure
 from gencls.hyperparameters import Flat, NormalInverseWishart, Penalty
+from gencls.linalg import normal_misfit
 from gencls.result import Params
 
 Prior = NormalInverseWishart | Penalty
@@ -76,8 +77,11 @@ class Normal(Family):
         spread = structure.matrices(params[structure.site])
         scatter = structure.pool(structure.matrices(statistics.scatter))
         scatter += structure.pooled_outer(statistics.seen, structure.vectors(statistics.mean - params["mu"]))
-        volume = log_det(spread) + spread.shape[-1] * jnp.log(2 * jnp.pi)
-        return -(structure.pool(statistics.seen) * volume + trace_of_solve(spread, scatter)).sum() / 2
+        count = structure.pool(statistics.seen)
+        return (
+            -(normal_misfit(count, spread, scatter) + count * spread.shape[-1] * jnp.log(2 * jnp.pi)).sum()
+            / 2
+        )
 
     def log_prior(self, params: Params, prior: Prior) -> Any:
         if isinstance(prior, NormalInverseWishart):
@@ -85,7 +89,7 @@ class Normal(Family):
         spread = self.structure.matrices(params[self.structure.site])
         norm = (((params["mu"] - prior.origin) / prior.unit) ** 2).sum()
         norm += ((spread / self._unit_of_spread(prior)) ** 2).sum()
-        ridge = 0.0 if prior.ridge is None else trace_of_solve(spread, self._ridge(prior)).sum() / 2
+        ridge = 0.0 if prior.ridge is None else normal_misfit(0, spread, self._ridge(prior)).sum() / 2
         return -prior.lam * norm - ridge
 
     def standard_errors(self, params: Params, statistics: Moments, prior: Prior) -> Params:

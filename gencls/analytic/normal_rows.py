@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.scipy.special import gammaln
 
+from gencls import linalg
 from gencls.analytic.moments import Sums
 from gencls.analytic.structure import Structure
 
@@ -26,9 +26,7 @@ class Factored(NamedTuple):
 def factor(structure: Structure, mu: Any, spread: Any) -> Factored:
     if structure.diagonal:
         return Factored(mu, jnp.broadcast_to(spread**-0.5, mu.shape))
-    roots = jnp.linalg.cholesky(spread.reshape(-1, *spread.shape[-2:]))
-    identity = jnp.broadcast_to(jnp.eye(mu.shape[1]), roots.shape)
-    return Factored(mu, solve_triangular(roots, identity, lower=True))
+    return Factored(mu, linalg.whitener(spread.reshape(-1, *spread.shape[-2:])))
 
 
 def log_density(structure: Structure, classes: Factored, X: Any, most_missing: int) -> Any:
@@ -38,12 +36,12 @@ def log_density(structure: Structure, classes: Factored, X: Any, most_missing: i
         squared = ((X[:, None, :] - mu) * whitener) ** 2
         cells = _radial(classes, squared, 1) + jnp.log(whitener)
         return (jnp.where(jnp.isnan(X)[:, None, :], 0.0, cells) if most_missing else cells).sum(-1)
-    log_det_whitener = jnp.log(jnp.diagonal(whitener, 0, 1, 2)).sum(-1)
+    log_det_whitener = -linalg.log_det_from(whitener) / 2
     if most_missing:
         holes = _complete(classes, X, most_missing)
         white = (holes.residual @ whitener.mT).swapaxes(0, 1)
         # |Σ_oo| = |Σ| |Λ_mm|, for observed cells o, missing cells m and Λ = Σ⁻¹.
-        log_det_whitener -= jnp.log(jnp.diagonal(holes.root, 0, -2, -1)).sum(-1).T
+        log_det_whitener -= linalg.log_det_from(holes.root).T / 2
         n_seen = (~jnp.isnan(X)).sum(1)[:, None, None]
     else:
         n_seen = X.shape[1]
@@ -69,7 +67,7 @@ class _Completed(NamedTuple):
     used: Any
     """Which pairs of slots are not padding."""
     root: Any
-    """The Cholesky factor of Λ_mm, the inverse covariance of the missing cells given the rest."""
+    """R, where Rᵀ R = Λ_mm⁻¹ is the covariance of the missing cells given the rest."""
 
 
 def _complete(classes: Factored, X: Any, most_missing: int) -> _Completed:
@@ -80,10 +78,10 @@ def _complete(classes: Factored, X: Any, most_missing: int) -> _Completed:
     used = is_hole[:, :, None] & is_hole[:, None, :]
     precision = classes.whitener.mT @ classes.whitener
     among_holes = precision[:, slots[:, :, None], slots[:, None, :]]
-    root = jnp.linalg.cholesky(jnp.where(used, among_holes, jnp.eye(most_missing)))
+    root = linalg.whitener(jnp.where(used, among_holes, jnp.eye(most_missing)))
     residual = jnp.where(missing, 0.0, X - classes.mu[:, None, :])
     pull = jnp.take_along_axis(residual @ precision, slots[None], 2) * is_hole
-    fill = -cho_solve((jnp.broadcast_to(root, (*pull.shape, most_missing)), True), pull[..., None])[..., 0]
+    fill = -(root.mT @ (root @ pull[..., None]))[..., 0]
     return _Completed(residual.at[:, jnp.arange(len(X))[:, None], slots].add(fill), slots, used, root)
 
 
@@ -107,8 +105,7 @@ def expected_sums(
     second = weighted.mT @ residual
     if most_missing:  # Filling in a mean leaves out the cell's own variance.
         holes = _complete(classes, X, most_missing)
-        identity = jnp.broadcast_to(jnp.eye(most_missing), holes.root.shape)
-        leftover = cho_solve((holes.root, True), identity) * holes.used * membership.T[:, :, None, None]
+        leftover = holes.root.mT @ holes.root * holes.used * membership.T[:, :, None, None]
         rows, columns = holes.slots[:, :, None], holes.slots[:, None, :]
         second = jax.vmap(lambda total, part: total.at[rows, columns].add(part))(second, leftover)
     second = second.sum(0, keepdims=True) if structure.shared else second

@@ -20,7 +20,7 @@ ROWS_PER_PARAMETER = 20
 
 
 def separating_direction(design: np.ndarray, y: np.ndarray, theta: np.ndarray) -> np.ndarray | None:
-    """A separating direction of shape (K, columns) or None, given nearly optimal coefficients of that shape."""
+    """A separating direction or None, given nearly optimal coefficients. Both have shape (K, columns)."""
     contrasts = null_space(np.ones((1, len(theta))))
     some = np.linspace(
         0, len(y) - 1, min(len(y), ROWS_PER_PARAMETER * max(design.shape[1], 10) * len(theta))

@@ -64,7 +64,7 @@ class Structure:
         return each * (1 if self.shared else n_classes)
 
     def singular_columns(self, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Masks of shape (class or 1, d): columns with no variance, and columns in an exact linear relation."""
+        """Masks of shape (class or 1, d): columns with no variance, and those in a linear relation."""
         side = spread.shape[-1]
         if self.diagonal:
             constant = ~(spread.reshape(-1, side) > NO_VARIANCE)
@@ -87,11 +87,3 @@ TIED = Structure(shared=True)
 DIAGONAL = Structure(diagonal=True)
 SHARED_DIAGONAL = Structure(diagonal=True, shared=True)
 SPHERICAL = Structure(diagonal=True, spherical=True)
-
-
-def log_det(matrices: Any) -> Any:
-    return 2 * jnp.log(jnp.diagonal(jnp.linalg.cholesky(matrices), 0, -2, -1)).sum(-1)
-
-
-def trace_of_solve(matrices: Any, other: Any) -> Any:
-    return jnp.trace(jnp.linalg.solve(matrices, other), 0, -2, -1)

@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 
 def enable_compile_cache() -> None:
     """Keep compiled code in the user's cache folder, unless JAX already has one or it is read-only."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = user_cache_path("gencls") / "jax"
         try:
             folder.mkdir(parents=True, exist_ok=True)

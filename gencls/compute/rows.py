@@ -79,7 +79,8 @@ def sparse_block(X: Matrix, n_rows: int) -> BCOO:
     cells = X.tocoo()
     size = 2 ** max(cells.nnz, 1024).bit_length()
     places = np.column_stack([_pad(cells.row.astype(np.int32), size), _pad(cells.col.astype(np.int32), size)])
-    return BCOO((_pad(cells.data.astype(float), size), places), shape=(n_rows, X.shape[1]))
+    arrays: Any = _pad(cells.data.astype(float), size), places
+    return BCOO(arrays, shape=(n_rows, X.shape[1]))
 
 
 def _sizes(X: Matrix) -> tuple[int, int]:
@@ -111,7 +112,7 @@ def _chunks(
             yield span, at, n, sparse_block(X[at], size)
             continue
         if rows is not None and X.dtype == buffer.dtype and X.flags.c_contiguous:
-            np.take(X, at, axis=0, out=buffer[:n], mode="clip")
+            np.take(X, rows[span], axis=0, out=buffer[:n], mode="clip")
         else:
             buffer[:n] = X[at]
         buffer[n : -(-n // block) * block] = buffer[0]

@@ -82,7 +82,7 @@ def _of_array(X: Any) -> Cells:
     if X is None:
         raise ValueError("X must be an array or a data frame of shape (rows, columns), but is None.")
     if np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     try:
         array = np.asarray(X)
     except ValueError:

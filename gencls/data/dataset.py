@@ -31,7 +31,7 @@ class Table:
         if scipy.sparse.issparse(X):
             cells = X.tocoo()
             bad = is_bad(cells.data)
-            places = cells.row[bad], cells.col[bad]
+            places: Any = cells.row[bad], cells.col[bad]
         else:
             places = np.nonzero(is_bad(X))
         if len(places[0]) == 0:

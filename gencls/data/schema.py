@@ -99,7 +99,8 @@ class Schema:
                 raise ValueError(f"X lacks the training column(s) {listing(absent)}.{instead}")
         if cells.values.shape[1] != len(self.kinds):
             raise ValueError(
-                f"X has {cells.values.shape[1]} features, but {owner} is expecting {len(self.kinds)} features as input."
+                f"X has {cells.values.shape[1]} features, "
+                f"but {owner} is expecting {len(self.kinds)} features as input."
             )
         return cells
 

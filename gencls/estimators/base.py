@@ -125,7 +125,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         """Overrides of how columns are read."""
         if cells.container == "sparse":
             raise TypeError(
-                f"{type(self).__name__} does not take sparse X. Use X.toarray(), or NaiveBayes for sparse counts."
+                f"{type(self).__name__} does not take sparse X. Use X.toarray(), "
+                "or NaiveBayes for sparse counts."
             )
         return {}
 
@@ -161,7 +162,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def program_(self) -> Any:
-        """The NumPyro program `program_(X, y)`, for numeric X (n, d) in the data's units and class codes y (n,)."""
+        """The NumPyro program, for numeric X (n, d) in the data's units and class codes y (n,)."""
         return self._fitted.model.program()
 
     @property
@@ -176,7 +177,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def log_evidence_(self) -> float | None:
-        """log p(x, y) of the training rows under an exact posterior, given its tuned prior; otherwise None."""
+        """log p(x, y) of the training rows under an exact posterior, given its tuned prior; or None."""
         return self._fitted.result.log_evidence
 
     @property
@@ -273,7 +274,8 @@ class ClassifierBase(ClassifierMixin, Estimator):
 def warn_unlabelled(owner: str, count: int) -> None:
     """To a model of p(y | x), an unlabelled row says nothing."""
     warn(
-        f"{owner} left out {count} unlabelled row(s). LDA, QDA, GaussianNB and NaiveBayes can learn from them."
+        f"{owner} left out {count} unlabelled row(s). LDA, QDA, "
+        "GaussianNB and NaiveBayes can learn from them."
     )
 
 
@@ -298,7 +300,8 @@ def _warn_about(report: Report, remedy: str) -> None:
         )
     elif not report.converged:
         warn(
-            f"Solver {report.solver!r} had not converged after {report.n_iter} steps. Allow it more steps, or use a "
+            f"Solver {report.solver!r} had not converged after {report.n_iter} steps. "
+            "Allow it more steps, or use a "
             "standardised prior. If that does not help, the optimum may not exist.",
             ConvergenceWarning,
         )

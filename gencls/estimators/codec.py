@@ -90,9 +90,15 @@ class Codec:
             return {"mapping": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
         if isinstance(value, pd.Interval):
             return {"interval": [self.encode(part) for part in (value.left, value.right, value.closed)]}
-        for tag, kind in ("objects", np.ndarray), ("tuple", tuple), ("list", list):
-            if isinstance(value, kind):
-                return {tag: [self.encode(item) for item in value]}  # type: ignore[attr-defined]
+        if isinstance(value, np.ndarray | tuple | list):
+            tag = (
+                "objects"
+                if isinstance(value, np.ndarray)
+                else "tuple"
+                if isinstance(value, tuple)
+                else "list"
+            )
+            return {tag: [self.encode(item) for item in value]}
         for tag, kind, to_text, _ in TEXTS:
             if isinstance(value, kind):
                 return {tag: to_text(value)}

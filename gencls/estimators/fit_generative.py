@@ -207,9 +207,8 @@ class GenerativeFit:
         for survey in self.surveys:
             if self.goal.is_flat or isinstance(survey.block, NormalBlock):
                 for k in np.flatnonzero((survey.seen == 0).any(1)):
-                    reasons.append(
-                        f"{self._owners[k]} has no value in column {listing(self._features(survey)[survey.seen[k] == 0])}"
-                    )
+                    unseen = self._features(survey)[survey.seen[k] == 0]
+                    reasons.append(f"{self._owners[k]} has no value in column {listing(unseen)}")
             if isinstance(survey.block, NormalBlock) and survey.is_sufficient:
                 reasons += self._why_singular(
                     survey, _covariance(survey.block, survey.statistics), np.bincount(self.data.y)
@@ -234,7 +233,7 @@ class GenerativeFit:
         return why_singular(survey.block.structure, spread, sizes, self._owners, self._features(survey))
 
     def _with_ridge(self, model: GenerativeModel) -> GenerativeModel:
-        """RIDGE for each row behind a variance, which adds RIDGE to it. Unlabelled rows are shared out evenly."""
+        """RIDGE for each row behind a variance adds RIDGE to it. Unlabelled rows are shared evenly."""
         unlabelled = self.data.weight[self.data.y < 0].sum() / model.n_classes
         priors = list(model.prior.blocks)
         for index, survey in enumerate(self.surveys):

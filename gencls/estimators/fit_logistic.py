@@ -41,6 +41,8 @@ def fit_logistic(
     if (reason := _separation(model, data, rows, search.params)) is None:
         is_answer = solver == LBFGS() and search.report.converged
         return model, search if is_answer else solve(problem, solver, seed), rows
+    if solver == LBFGS():  # So faint a ridge holds the optimum loosely: go on until rounding stops progress.
+        solver = LBFGS(tol=1e-14)
     model = replace(model, prior=Penalty(RIDGE, np.zeros(rows.Z.shape[1]), np.ones(rows.Z.shape[1])))
     return model, solve(model.problem(rows, "map"), solver, seed).reporting(degenerate=reason), rows
 

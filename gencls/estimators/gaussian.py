@@ -40,7 +40,8 @@ class _PerhapsLinear(GenerativeClassifier, NormalClasses):
     def _logistic(self, error: type[Exception]) -> tuple[LogisticModel, Params]:
         if (found := self._model.as_logistic(self._fitted.params)) is None:
             raise error(
-                "With a variance for each class the boundary is not linear. Use shared_variance=True, or boundary(i, j)."
+                "With a variance for each class the boundary is not linear. Use shared_variance=True, "
+                "or boundary(i, j)."
             )
         return found
 
@@ -67,9 +68,18 @@ class _PerhapsLinear(GenerativeClassifier, NormalClasses):
         )
         twin = LogisticRegression()
         twin._state = replace(
-            self._fitted, owner="LogisticRegression", method="mle", prior=None, model=model, result=Result(params, report),
-            class_prior=None, average=False, statistics=None, rows=None, known_errors=None,
-        )  # fmt: skip
+            self._fitted,
+            owner="LogisticRegression",
+            method="mle",
+            prior=None,
+            model=model,
+            result=Result(params, report),
+            class_prior=None,
+            average=False,
+            statistics=None,
+            rows=None,
+            known_errors=None,
+        )
         return twin
 
 

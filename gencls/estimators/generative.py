@@ -75,7 +75,7 @@ class Generative(Estimator):
         return sample(self._fitted, n, y, random_state)
 
     def impute(self, X: Any) -> Any:
-        """A copy of X with each missing cell at its mean given the rest of its row, or its likeliest level."""
+        """A copy of X with each missing cell at its conditional mean, or at its likeliest level."""
         table = self._fitted.read(X)
         if scipy.sparse.issparse(table.X):
             raise TypeError(
@@ -128,7 +128,8 @@ def _read_class_prior(given: Any, classes: np.ndarray) -> np.ndarray | None:
     values = np.asarray(given)
     if values.shape != classes.shape or values.dtype.kind not in "iuf":
         raise ValueError(
-            f"class_prior must hold a probability for each of the classes {listing(classes)}, but is {given!r}."
+            f"class_prior must hold a probability for each of the classes {listing(classes)}, "
+            f"but is {given!r}."
         )
     if not (values > 0).all() or not abs(values.sum() - 1) < 1e-6:
         raise ValueError(f"class_prior must be positive and sum to 1, but is {values.tolist()}.")

@@ -137,7 +137,7 @@ class GenerativeModel(Model):
 
     def problem(self, rows: Rows, method: str, compressed: bool = False) -> Problem:
         """With `compressed`, complete labelled rows are swapped for a few that have the same likelihood."""
-        coordinates = {}
+        coordinates: dict[str, Any] = {}
         for block, span, prior in zip(self.blocks, self.spans, self.prior.blocks, strict=True):
             coordinates |= block.coordinates(rows._replace(Z=rows.Z[:, span]), prior)
         terms = tuple(self.term(group).padded() for group in self._groups(rows, compressed))
@@ -205,7 +205,11 @@ class GenerativeModel(Model):
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Any = 0.0
     ) -> np.ndarray:
         is_point = result.draws is None and result.posterior is None
-        linear = self.as_logistic(result.params) if is_point else None
+        linear = (
+            self.as_logistic(result.params | {"pi": result.params["pi"] * np.exp(shift)})
+            if is_point
+            else None
+        )
         scorer = replace(
             generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_score),
             finish=finish,

@@ -63,7 +63,7 @@ class Goal:
     def is_flat(self) -> bool:
         return self.prior is None or (isinstance(self.prior, Gaussian) and self.prior.lam == 0)
 
-    def choose_solver(self, analytic: tuple[str, ...], situation: str) -> Solver:
+    def choose_solver(self, analytic: tuple[str, ...], situation: str) -> Any:
         """The solver asked for, or the first that works. `analytic` names the analytic ones that do."""
         names = analytic + (SAMPLERS if self.method == "bayes" else OPTIMISERS)
         if self.solver is None:
@@ -81,7 +81,8 @@ def check_seed(random_state: Any) -> None:
     is_seed = isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32
     if not is_seed and not isinstance(random_state, np.random.RandomState | np.random.Generator | None):
         raise ValueError(
-            f"random_state must be None, a whole number from 0 to 2**32 − 1 or a NumPy generator, but is {random_state!r}."
+            "random_state must be None, a whole number from 0 to 2**32 − 1 or a NumPy generator, "
+            f"but is {random_state!r}."
         )
 
 

@@ -17,7 +17,7 @@ def fill_in(X: Any, fitted: Fitted, completed: np.ndarray) -> Any:
     if not given.is_frame and not schema.levels:
         return np.where(np.isnan(given.values), completed, given.values)
     aligned = schema.align(given, fitted.owner)
-    changed = {
+    changed: dict[Any, pd.Series] = {
         (aligned.names or range(len(schema.kinds)))[j]: _filled(
             aligned.column(j), schema, j, completed[:, span]
         )

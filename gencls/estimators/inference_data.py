@@ -18,7 +18,8 @@ from gencls.result import pool_chains
 
 def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
     groups: dict[str, Any] = {"posterior": fitted.public_draws}
-    dims, coords = {}, {}
+    dims: dict[str, list[str]] = {}
+    coords: dict[str, list[str]] = {}
     for name, axes in fitted.axes.items():
         dims[name] = list(axes)
         coords |= axes
@@ -29,7 +30,8 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
     rows = fitted.rows if X is None else _read_rows(fitted, X, y, sample_weight)
     if rows is None:
         warn(
-            "This model has not kept its rows, so the export has no log-likelihood. Use to_arviz(X, y) for LOO."
+            "This model has not kept its rows, so the export has no log-likelihood. Use to_arviz(X, "
+            "y) for LOO."
         )
     else:
         # The name says what is scored: p(x, y) and p(y | x) must never be ranked together.

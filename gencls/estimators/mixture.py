@@ -60,7 +60,7 @@ class GaussianMixture(DensityMixin, NormalClasses):
         self.n_init = n_init
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to X, shape (n, d), with optional weights of shape (n,). y is there for pipelines, and unused."""
+        """Fit to X, shape (n, d), with optional weights of shape (n,). y is unused, as in scikit-learn."""
         return super().fit(X, None, sample_weight)
 
     @property

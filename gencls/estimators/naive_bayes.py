@@ -31,9 +31,9 @@ class NaiveBayes(GenerativeClassifier):
     """Naive Bayes on mixed columns: given the class they are independent, each in its own family.
 
     It takes the arguments of `LDA`, and `families`: a mapping from column name or position to `"gaussian"`,
-    `"categorical"`, `"bernoulli"`, `"poisson"` or `"multinomial"`, or one of these for every column. By default
-    numbers are Gaussian, booleans Bernoulli, text and categories categorical, and a sparse X multinomial.
-    All multinomial columns form one block of counts.
+    `"categorical"`, `"bernoulli"`, `"poisson"` or `"multinomial"`, or one of these for every column.
+    By default numbers are Gaussian, booleans Bernoulli, text and categories categorical, and a sparse X
+    multinomial. All multinomial columns form one block of counts.
 
     `params_` holds `pi` (K,), and for the families present: `mu` and `var` (K, Gaussian columns);
     `probs_<column>` (K, levels); and `p`, `rate` and `theta` (K, Bernoulli, Poisson and multinomial columns).
@@ -70,7 +70,8 @@ class NaiveBayes(GenerativeClassifier):
         if isinstance(self.families, str):
             check_choice("families", self.families, FAMILIES)
             return dict.fromkeys(range(width), self.families)
-        positions, chosen = {name: j for j, name in enumerate(names or ())}, {}
+        positions = {name: j for j, name in enumerate(names or ())}
+        chosen: dict[int, str] = {}
         for column, family in (self.families or {}).items():
             check_choice(f"families[{column!r}]", family, FAMILIES)
             if column not in positions and not (isinstance(column, Integral) and 0 <= int(column) < width):

@@ -93,7 +93,8 @@ class NormalBlock(Block):
     def _per_column(self, name: str, value: Any) -> np.ndarray:
         if np.shape(value) not in ((), self.columns.shape):
             raise ValueError(
-                f"The prior's {name} has shape {np.shape(value)}, but there are {len(self.columns)} Gaussian columns."
+                f"The prior's {name} has shape {np.shape(value)}, "
+                f"but there are {len(self.columns)} Gaussian columns."
             )
         return np.broadcast_to(value, self.columns.shape)[self.units.kept]
 

@@ -61,7 +61,8 @@ def _settings(estimator: Estimator, kind: Any) -> dict[str, Any]:
         settings["random_state"] = estimator._fitted.seed
     if not isinstance(getattr(settings["solver"], "optimizer", ""), str):
         warn(
-            "An optax object cannot be saved. The fit is saved whole, but a refit of it will use solver='auto'."
+            "An optax object cannot be saved. The fit is saved whole, "
+            "but a refit of it will use solver='auto'."
         )
         settings["solver"] = "auto"
     return settings
@@ -119,17 +120,16 @@ def _read(path: str | os.PathLike[str]) -> tuple[Any, ...]:
             ValueError,
             RuntimeError,
         ) as error:
-            if (
-                start.endswith(MANIFEST.encode())
-                or (len(start) < 30 + len(MANIFEST)
-                and b"PK".startswith(start[:2]))
+            if start.endswith(MANIFEST.encode()) or (
+                len(start) < 30 + len(MANIFEST) and b"PK".startswith(start[:2])
             ):
                 raise ValueError(f"{name} is truncated or damaged. Copy or save the model again.") from error
             raise ValueError(
                 f"{name} is not a gencls model file. Such files come from model.save(path)."
             ) from None
     raise ValueError(
-        f"{name} has format version {manifest['format_version']}, and this release reads up to {FORMAT_VERSION}. "
+        f"{name} has format version {manifest['format_version']}, "
+        f"and this release reads up to {FORMAT_VERSION}. "
         "Upgrade gencls to open this newer file."
     )
 

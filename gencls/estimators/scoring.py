@@ -69,7 +69,7 @@ class Scorer:
     read: Any
     params: Any
     shift: Any = 0.0
-    finish: Finish = _static(as_is)
+    finish: Finish = field(default=as_is, metadata={"static": True})
     over_draws: bool = _static(False)
     normalise_each: bool = _static(False)
     complete_rows_only: bool = _static(True)

@@ -69,4 +69,5 @@ def summary_html(fitted: Fitted) -> str:
         "divergences": report.divergences,
     }
     cell = "<tr><th style='text-align:right'>{}</th><td style='text-align:left'>{}</td></tr>"
-    return f"<table>{''.join(cell.format(name, escape(str(value))) for name, value in facts.items() if value is not None)}</table>"
+    rows = (cell.format(name, escape(str(value))) for name, value in facts.items() if value is not None)
+    return f"<table>{''.join(rows)}</table>"

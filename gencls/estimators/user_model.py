@@ -156,7 +156,8 @@ def identify(function: Callable[..., Any], n_columns: int) -> UserProgram:
         )
     except jax.errors.JAXTypeError as error:
         raise ValueError(
-            "The program needs the values in X or y while it is compiled, as int(y.max()) or a NumPy function "
+            "The program needs the values in X or y while it is compiled, "
+            "as int(y.max()) or a NumPy function "
             "does. Use jax.numpy, and fix the number of classes outside the program."
         ) from error
     digest = hashlib.sha256(f"{names} {traced.jaxpr}".encode())
@@ -184,7 +185,8 @@ def _check_sites(sites: dict[str, reading.Site]) -> None:
     for name, site in sites.items():
         if name == "x" and reading.row_axis(site) is None:
             raise ValueError(
-                f"The program observes 'x' outside the plate 'rows', where it would count as prior. {CONTRACT}"
+                "The program observes 'x' outside the plate 'rows', where it would count as prior. "
+                f"{CONTRACT}"
             )
         if reading.row_axis(site) is not None and jnp.shape(reading.log_prob(site)).count(PROBE_ROWS) == 0:
             raise ValueError(f"The site {name!r} does not have one value for each row of X. {CONTRACT}")
@@ -217,7 +219,8 @@ def inspect(
     if not np.isclose(first, other_first, rtol=1e-9):
         raise ValueError(
             "In the program, one row's likelihood depends on the other rows, as it does after X - X.mean(0). "
-            "Predictions would then depend on what else is predicted. Compute such statistics outside the program."
+            "Predictions would then depend on what else is predicted. "
+            "Compute such statistics outside the program."
         )
     if not np.isclose(by_class, 0, atol=1e-6):
         raise ValueError(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -32,8 +32,8 @@ class Pair(NamedTuple):
 
 def by_newton(fitted: Fitted) -> Pair:
     model: Any = fitted.model
-    rows: Any = fitted.rows
-    return Pair("relative error", newton.fit(*rows, model.prior, **model.settings), fitted.result)
+    Z, y, weight = cast(Rows, fitted.rows)
+    return Pair("relative error", newton.fit(Z, y, weight, model.prior, **model.settings), fitted.result)
 
 
 def by_em(plan: GenerativeFit, solver: Any) -> tuple[Pair, list[Pair]]:
@@ -75,8 +75,8 @@ def posterior_scores(fitted: Fitted, rows: Rows) -> tuple[np.ndarray, np.ndarray
             (twin, rows if at is None else Rows(*(part[at] for part in rows)))
             for twin, at in row_groups(model.twin, rows.Z)
         ]
-        groups = [(twin, model.term(group).padded()[1:]) for twin, group in groups]
-        density = jax.tree_util.Partial(_generative_density, groups, model.prior)
+        padded = [(twin, model.term(group).padded()[1:]) for twin, group in groups]
+        density = jax.tree_util.Partial(_generative_density, padded, model.prior)
     # NumPyro's own coordinates, so that the whitening's Jacobian is checked and not reused.
     problem = Problem.of((model.term(rows).padded(),), "bayes", {})
     u, gradient = _scores(problem, density, pool_chains(draws))

@@ -94,7 +94,8 @@ def visit(problem: Problem, u: Any) -> Point:
     if u is not None and problem.basis is not None:
         u = problem.basis.origin + problem.basis.axes @ u
     params: Params = {}
-    used, log_jacobian = 0, 0.0
+    used = 0
+    log_jacobian: Any = 0.0
 
     def value_of(site: Site) -> Any:
         nonlocal used, log_jacobian
@@ -112,7 +113,7 @@ def visit(problem: Problem, u: Any) -> Point:
 
 
 def log_likelihood(problem: Problem, params: Params) -> Any:
-    total = 0.0
+    total: Any = 0.0
     for program, X, y, weight in problem.terms:
         by_row = reading.row_log_likelihood(reading.run_at(program, X, y, params))
         total += jnp.where(weight > 0, weight * by_row, 0.0).sum()

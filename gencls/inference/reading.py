@@ -71,7 +71,7 @@ def log_prior(sites: dict[str, Site]) -> Any:
 
 def row_log_likelihood(sites: dict[str, Site]) -> Any:
     """One number for each row."""
-    total = 0.0
+    total: Any = 0.0
     for site in sites.values():
         if (axis := row_axis(site)) is not None:
             by_row = jnp.moveaxis(log_prob(site), axis, 0)

@@ -6,8 +6,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
+from jax.scipy.special import multigammaln
 from numpyro.distributions import constraints
 
+from gencls import linalg
 from gencls.sparse import log_multinomial_coefficient, missing_as_zero
 
 
@@ -70,6 +72,38 @@ class Counts(dist.Distribution):
         return jax.random.multinomial(key, self.total, self.probs, shape=self.shape(sample_shape))
 
 
+class MultivariateNormal(dist.Distribution):
+    """As NumPyro's, but factorised by `gencls.linalg`, which cannot hang and has a cheaper gradient."""
+
+    support = constraints.real_vector
+    pytree_data_fields = ("loc", "covariance_matrix")
+
+    def __init__(self, loc: Any, covariance_matrix: Any) -> None:
+        self.loc, self.covariance_matrix = jnp.asarray(loc), jnp.asarray(covariance_matrix)
+        batch_shape = jnp.broadcast_shapes(self.loc.shape[:-1], self.covariance_matrix.shape[:-2])
+        super().__init__(batch_shape, self.covariance_matrix.shape[-1:], validate_args=False)
+
+    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
+        noise = jax.random.normal(key, self.shape(sample_shape))
+        return self.loc + jnp.einsum("...ij,...j->...i", linalg.cholesky(self.covariance_matrix), noise)
+
+    def log_prob(self, value: Any) -> Any:
+        W = linalg.whitener(self.covariance_matrix)
+        white = jnp.einsum("...ij,...j->...i", W, value - self.loc)
+        return -((white**2).sum(-1) + linalg.log_det_from(W) + W.shape[-1] * jnp.log(2 * jnp.pi)) / 2
+
+
+class InverseWishart(dist.InverseWishart):
+    """NumPyro's, with its density factorised in the same way."""
+
+    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
+        nu, root, d = self.concentration, self.scale_tril, value.shape[-1]
+        log_normaliser = multigammaln(nu / 2, d) - nu * jnp.log(jnp.diagonal(root, 0, -2, -1) / 2**0.5).sum(
+            -1
+        )
+        return -linalg.normal_misfit(nu + d + 1, value, root @ root.mT) / 2 - log_normaliser
+
+
 class SmoothBernoulli(dist.BernoulliLogits):
     """NumPyro's own has a wrong gradient at a logit of exactly 0, which is where every fit starts."""
 
@@ -100,11 +134,11 @@ def log_density_by_class(classes: dist.Distribution, X: Any, skip_missing: bool 
     return _marginal_normal(classes, X) if skip_missing else classes.log_prob(X)
 
 
-def _marginal_normal(normal: dist.MultivariateNormal, X: Any) -> Any:
+def _marginal_normal(normal: MultivariateNormal, X: Any) -> Any:
     """Swap each missing cell for an independent standard normal at its mode, then take those out."""
     seen = ~jnp.isnan(X)
     residual = jnp.where(seen, jnp.where(seen, X, 0.0) - normal.loc, 0.0)
     both_seen = seen[..., :, None] & seen[..., None, :]
     covariance = jnp.where(both_seen, normal.covariance_matrix, jnp.eye(X.shape[-1]))
-    padded = dist.MultivariateNormal(0.0, covariance).log_prob(residual)
+    padded = MultivariateNormal(0.0, covariance).log_prob(residual)
     return padded + (~seen).sum(-1) * jnp.log(2 * jnp.pi) / 2

@@ -5,10 +5,11 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpyro.distributions as dist
-from jax.scipy.linalg import solve_triangular
 from numpyro.distributions import constraints
 
 from gencls.hyperparameters import Dirichlet, Flat, Gamma, NormalInverseWishart, Penalty
+from gencls.linalg import whitener
+from gencls.models.distributions import InverseWishart, MultivariateNormal
 
 PREDICTING: ContextVar[bool] = ContextVar("predicting", default=False)
 
@@ -52,11 +53,7 @@ class Ridged(Penalised):
         super().__init__(base.support, start, base.lam, base.unit)
 
     def log_prob(self, value: Any) -> Any:
-        if self.event_dim == 1:
-            precision = 1 / value
-        else:
-            identity = jnp.broadcast_to(jnp.eye(value.shape[-1]), value.shape)
-            precision = jnp.square(solve_triangular(jnp.linalg.cholesky(value), identity, lower=True)).sum(-2)
+        precision = 1 / value if self.event_dim == 1 else jnp.square(whitener(value)).sum(-2)
         return super().log_prob(value) - (self.ridge * precision).sum(-1) / 2
 
 
@@ -74,7 +71,7 @@ def probabilities(prior: Dirichlet | Penalty, *shape: int) -> dist.Distribution:
 
 def covariance(prior: NormalInverseWishart | Penalty) -> dist.Distribution:
     if isinstance(prior, NormalInverseWishart):
-        return dist.InverseWishart(jnp.asarray(prior.nu), jnp.asarray(prior.psi))
+        return InverseWishart(jnp.asarray(prior.nu), jnp.asarray(prior.psi))
     unit = jnp.outer(prior.unit, prior.unit)
     density = Penalised(constraints.positive_definite, jnp.diag(prior.unit**2), prior.lam, unit)
     return density if prior.ridge is None else Ridged(density, prior.ridge)
@@ -91,7 +88,7 @@ def mean(prior: NormalInverseWishart | Penalty, *, Sigma: Any = None, var: Any =
     if isinstance(prior, Penalty):
         return _normal(prior, prior.origin, prior.unit)
     if Sigma is not None:
-        return dist.MultivariateNormal(prior.mean, Sigma / prior.kappa)
+        return MultivariateNormal(prior.mean, Sigma / prior.kappa)
     return dist.Normal(prior.mean, jnp.sqrt(var / prior.kappa)).to_event(1)
 
 

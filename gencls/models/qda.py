@@ -7,7 +7,7 @@ import numpyro.distributions as dist
 
 from gencls.hyperparameters import GenerativePrior
 from gencls.models import priors
-from gencls.models.distributions import ByClass
+from gencls.models.distributions import ByClass, MultivariateNormal
 from gencls.models.program import rows
 
 
@@ -20,4 +20,4 @@ def qda(X: Any, y: Any, prior: GenerativePrior, *, n_classes: int) -> None:
 
     with rows(X, y):
         y = numpyro.sample("y", dist.Categorical(pi), obs=y)
-        numpyro.sample("x", ByClass(dist.MultivariateNormal(mu, Sigma), y), obs=X)
+        numpyro.sample("x", ByClass(MultivariateNormal(mu, Sigma), y), obs=X)

@@ -3,9 +3,10 @@
 from typing import Any
 
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 from numpyro.distributions import constraints
 from numpyro.distributions.transforms import CholeskyTransform, LowerCholeskyTransform, Transform
+
+from gencls.linalg import cholesky
 
 
 class _ByMatrices(Transform):
@@ -50,8 +51,7 @@ class WhitenedCovariance(_ByMatrices):
         return factor @ factor.mT
 
     def _inverse(self, value: Any) -> Any:
-        root = jnp.broadcast_to(self.matrices[0], value.shape)
-        return LowerCholeskyTransform().inv(solve_triangular(root, jnp.linalg.cholesky(value), lower=True))
+        return LowerCholeskyTransform().inv(jnp.linalg.inv(self.matrices[0]) @ cholesky(value))
 
     def log_abs_det_jacobian(self, u: Any, value: Any, intermediates: Any = None) -> Any:
         # Multiplying by R on both sides adds only a constant.

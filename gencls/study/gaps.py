@@ -58,7 +58,7 @@ def from_exact_draws(exact: Params, found: Params) -> Iterator[Gap]:
 
 
 def of_approximation(reference: Params, found: Params) -> Iterator[Gap]:
-    """An approximate posterior is biased by design, so its errors are measured against the posterior's width."""
+    """An approximation is biased by design, so its errors are measured against the posterior's width."""
     for name in reference:
         witness, draws = _varying(reference[name], found[name])
         sd = witness.std((0, 1))

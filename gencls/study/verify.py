@@ -40,11 +40,15 @@ class Verification:
     def __bool__(self) -> bool:
         return self.passed
 
+    @property
+    def _verdict(self) -> str:
+        return "Passed." if self.passed else "Failed."
+
     def __repr__(self) -> str:
-        return f"{self.table.to_string(index=False, float_format='{:.3g}'.format)}\n{'Passed' if self.passed else 'Failed'}."
+        return f"{self.table.to_string(index=False, float_format='{:.3g}'.format)}\n{self._verdict}"
 
     def _repr_html_(self) -> str:
-        return f"{self.table.to_html(index=False, float_format='{:.3g}'.format)}<p>{'Passed' if self.passed else 'Failed'}.</p>"
+        return f"{self.table.to_html(index=False, float_format='{:.3g}'.format)}<p>{self._verdict}</p>"
 
 
 def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -> Verification:
@@ -140,7 +144,8 @@ class _Trial:
     def _refuse_without_witness(self, lacks_one: bool) -> None:
         if lacks_one:
             raise ValueError(
-                "A program of your own has no analytic witness. verify can check its 'adam' or 'sgd' fit against "
+                "A program of your own has no analytic witness. "
+                "verify can check its 'adam' or 'sgd' fit against "
                 "L-BFGS, and its 'svi' or 'laplace' fit against NUTS."
             )
 

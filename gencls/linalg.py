@@ -1,0 +1,73 @@
+"""Factorisations of stacks of symmetric matrices, taken one matrix at a time on a CPU.
+
+jaxlib splits a batched LAPACK call over XLA's thread pool and blocks until it is done. When such calls
+occupy every thread, as two can on two cores, the process hangs for good. A single matrix is never split.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
+from jax.scipy.linalg import solve_triangular
+
+
+def _one_at_a_time(of_matrix: Callable[[Any], Any], of_number: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    @custom_vmap
+    def of_stack(matrices: Any) -> Any:
+        if matrices.shape[-1] == 1:
+            return of_number(matrices)
+        if matrices.ndim == 2 or jax.default_backend() != "cpu":
+            return of_matrix(matrices)
+        flat = matrices.reshape(-1, *matrices.shape[-2:])
+        parts = of_matrix(flat) if len(flat) == 1 else jax.lax.map(of_matrix, flat)
+        return jax.tree.map(lambda part: part.reshape(matrices.shape[:-2] + part.shape[1:]), parts)
+
+    @of_stack.def_vmap
+    def _(size: int, is_batched: list[bool], matrices: Any) -> tuple[Any, Any]:
+        result = of_stack(matrices)
+        return result, jax.tree.map(lambda part: is_batched[0], result)
+
+    return jax.jit(of_stack)
+
+
+def _inverse_root(matrices: Any) -> Any:
+    identity = jnp.broadcast_to(jnp.eye(matrices.shape[-1], dtype=matrices.dtype), matrices.shape)
+    return solve_triangular(jnp.linalg.cholesky(matrices), identity, lower=True)
+
+
+cholesky = _one_at_a_time(jnp.linalg.cholesky, jnp.sqrt)
+eigh = _one_at_a_time(
+    lambda matrices: tuple(jnp.linalg.eigh(matrices)), lambda x: (x[..., 0], jnp.ones_like(x))
+)
+_whitener = _one_at_a_time(_inverse_root, lambda x: 1 / jnp.sqrt(x))
+
+
+@jax.custom_jvp
+def whitener(matrices: Any) -> Any:
+    """The lower triangular W with W Σ Wᵀ = I, so that Σ⁻¹ = Wᵀ W. It is NaN unless Σ is positive definite."""
+    return _whitener(matrices)
+
+
+@whitener.defjvp
+def _(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:
+    W, side = whitener(primals[0]), primals[0].shape[-1]
+    change = W @ tangents[0] @ W.mT
+    lower_half = (jnp.tri(side, dtype=W.dtype) - jnp.eye(side, dtype=W.dtype) / 2) / 2
+    return W, -((change + change.mT) * lower_half) @ W
+
+
+def log_det_from(W: Any) -> Any:
+    """log |Σ|, from its whitener."""
+    return -2 * jnp.log(jnp.diagonal(W, 0, -2, -1)).sum(-1)
+
+
+def log_det(matrices: Any) -> Any:
+    return log_det_from(whitener(matrices))
+
+
+def normal_misfit(count: Any, covariance: Any, scatter: Any) -> Any:
+    """count · log |Σ| + tr(Σ⁻¹ S): −2 log of a normal likelihood's or an inverse-Wishart's kernel."""
+    W = whitener(covariance)
+    return count * log_det_from(W) + (W @ scatter * W).sum((-2, -1))
