@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from gencls.study.figures import style
@@ -88,7 +89,8 @@ def learning_curves(
     score = known[0] if score is None else one_of("score", score, known)
     named, title = style.series(curves, model, method)
     ax = style.axes(ax)
-    handles, labels, drawn = [], [], []
+    handles: list[Line2D] = []
+    labels, drawn = [], []
     for (name, rows), look in zip(named.items(), style.series_looks(named), strict=True):
         finite = np.isfinite(rows[score])
         values = rows[score].where(finite)
