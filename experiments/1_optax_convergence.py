@@ -35,15 +35,10 @@ def measure(seed: int, quick: bool) -> Iterator[dict[str, Any]]:
             for steps in stops:
                 with expecting_troubled_fits():
                     fit = LDA(solver=solver(steps), random_state=repeat).fit(X.iloc[rows], y.iloc[rows])
+                run = {"optimiser": optimiser, "steps": steps, "repeat": repeat}
                 for name in SYMBOLS:
                     gap = np.linalg.norm(fit.params_[name] - exact[name]) / np.linalg.norm(exact[name])
-                    yield {
-                        "optimiser": optimiser,
-                        "steps": steps,
-                        "repeat": repeat,
-                        "parameter": name,
-                        "gap": gap,
-                    }
+                    yield run | {"parameter": name, "gap": gap}
 
 
 def draw(table: pd.DataFrame) -> Figure:

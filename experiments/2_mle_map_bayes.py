@@ -56,8 +56,9 @@ def draw(table: pd.DataFrame) -> Figure:
         else:
             curves(ax, rows, "n_train", "log_loss", by="method")
             count_axis(ax, rows["n_train"], "Training rows")
-            ax.set(title=f"{model}, conjugate prior")
-        ax.set(yscale="log", ylabel="Held-out log-loss")
+            ax.set(title=f"{model}, conjugate prior", yscale="log")
+            ax.set_ylim(0.01, 100)  # A degenerate MLE's loss would flatten the other curves.
+        ax.set(ylabel="Held-out log-loss")
     return figure
 
 

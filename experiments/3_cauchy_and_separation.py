@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
@@ -37,7 +36,7 @@ def student_t(X: Any, y: Any) -> None:
     nu = numpyro.sample("nu", dist.Gamma(2, 0.1))
     with numpyro.plate("rows", len(y)):
         numpyro.sample("y", dist.Categorical(pi), obs=y)
-        numpyro.sample("x", dist.StudentT(nu, jnp.take(centre, y, axis=0), scale).to_event(1), obs=X)
+        numpyro.sample("x", dist.StudentT(nu, centre[y], scale).to_event(1), obs=X)
 
 
 def simulate(classes: str, per_class: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -45,6 +44,10 @@ def simulate(classes: str, per_class: int, rng: np.random.Generator) -> tuple[np
     y = np.repeat([0, 1], per_class)
     noise, shift = (rng.standard_cauchy, 2) if classes == "Cauchy" else (rng.standard_normal, 4)
     return noise((len(y), 2)) + shift * y[:, None], y
+
+
+def how_it_went(model: Any) -> dict[str, bool]:
+    return {"separated": model.report_.degenerate is not None, "converged": model.report_.converged}
 
 
 def measure(seed: int, quick: bool) -> Iterator[dict[str, Any]]:
@@ -59,13 +62,7 @@ def measure(seed: int, quick: bool) -> Iterator[dict[str, Any]]:
                 case = {"classes": classes, "per_class": per_class, "repeat": repeat}
                 for name, model in models.items():
                     error = 1 - model.fit(X, y).score(X_test, y_test)
-                    separated = model.report_.degenerate is not None
-                    yield case | {
-                        "model": name,
-                        "error": error,
-                        "separated": separated,
-                        "converged": model.report_.converged,
-                    }
+                    yield case | {"model": name, "error": error} | how_it_went(model)
                 if per_class == FEWEST and repeat < 20:
                     yield from (case | step for step in weaken_the_prior(X, y))
 
@@ -76,13 +73,7 @@ def weaken_the_prior(X: np.ndarray, y: np.ndarray) -> Iterator[dict[str, Any]]:
     for lam in LAMS:
         fit = LogisticRegression(method="map", prior=priors.Gaussian(lam, standardize=True)).fit(X, y)
         norm = np.linalg.norm(fit.coef_ * X.std(axis=0))
-        yield {
-            "model": "LR, MAP",
-            "lam": lam,
-            "norm": norm,
-            "separated": separated,
-            "converged": fit.report_.converged,
-        }
+        yield {"model": "LR, MAP", "lam": lam, "norm": norm} | how_it_went(fit) | {"separated": separated}
 
 
 def parts(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -112,7 +103,8 @@ def findings(table: pd.DataFrame) -> Iterator[str]:
         separated = rows.loc[rows["model"] == "LR", "separated"]
         yield f"  {classes}, {per_class} a class: {standings(rows, 'model', 'error')}."
         if rows["model"].nunique() > 2:
-            yield f"    {verdict(rows.pivot(index='repeat', columns='model', values='error')[['LDA', 'LR']])}."
+            errors = rows.pivot(index="repeat", columns="model", values="error")
+            yield f"    {verdict(errors[['LDA', 'LR']])}."
         if separated.any():
             yield f"    {separated.sum()} of {len(separated)} samples are separated, so LR has no MLE."
     yield f"LR's ‖θ‖ at λ = {', '.join(f'{lam:g}' for lam in LAMS[::-1])}."

@@ -47,14 +47,8 @@ def measure(rng: np.random.Generator, quick: bool) -> Iterator[dict[str, Any]]:
             train, test = simulate(case, PER_CLASS, rng), simulate(case, 2000, rng)
             for label, model in MODELS.items():
                 fit = model().fit(*train)
-                error = 1 - fit.score(*test)
-                yield {
-                    "case": name,
-                    "model": label,
-                    "repeat": repeat,
-                    "error": error,
-                    "kind": fit.boundary().kind,
-                }
+                outcome = {"error": 1 - fit.score(*test), "kind": fit.boundary().kind}
+                yield {"case": name, "model": label, "repeat": repeat} | outcome
 
 
 def draw(table: pd.DataFrame, rng: np.random.Generator) -> tuple[Figure, pd.DataFrame]:

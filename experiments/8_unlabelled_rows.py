@@ -60,13 +60,8 @@ def measure(seed: int, quick: bool) -> Iterator[dict[str, Any]]:
                 hidden = np.where(np.arange(POOL) < labelled, train[1], np.nan)
                 for rows, count in ("labelled only", labelled), ("with unlabelled", POOL):
                     fit = LDA(method="map", random_state=seed).fit(train[0][:count], hidden[:count])
-                    error = 1 - fit.score(*test)
-                    yield case | {
-                        "labelled": labelled,
-                        "rows": rows,
-                        "error": error,
-                        "converged": fit.report_.converged,
-                    }
+                    outcome = {"error": 1 - fit.score(*test), "converged": fit.report_.converged}
+                    yield case | {"labelled": labelled, "rows": rows} | outcome
             error, converged = mixture_error(train, test, seed)
             yield case | {"labelled": 0, "rows": "with unlabelled", "error": error, "converged": converged}
 

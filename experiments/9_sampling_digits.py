@@ -18,17 +18,17 @@ Data = tuple[np.ndarray, np.ndarray]
 
 
 def sample(train: Data, labels: np.ndarray, seed: int, quick: bool) -> Iterator[tuple[str, np.ndarray]]:
-    """One image for each label, from each model. By MAP, as a pixel that never varies in a class has no MLE."""
-    models = {"GNB": GaussianNB(method="map"), "QDA": QDA(method="map")}
-    if not quick:
-        mixture = GaussianMixture(10, n_init=2, method="map", random_state=seed)
-        models = {
-            "Poisson NB": NaiveBayes(families="poisson", method="map"),
-            "LDA": LDA(method="map"),
-        } | models
-        models[MIXTURE] = mixture
-    for name, model in models.items():
-        images, _ = model.fit(*train).sample(len(labels), y=labels, random_state=seed)
+    """One image for each label, from each model."""
+    # By MAP, since a pixel that never varies within a class leaves no MLE.
+    models = {
+        "Poisson NB": NaiveBayes(families="poisson", method="map"),
+        "GNB": GaussianNB(method="map"),
+        "LDA": LDA(method="map"),
+        "QDA": QDA(method="map"),
+        MIXTURE: GaussianMixture(10, n_init=2, method="map", random_state=seed),
+    }
+    for name in ["GNB", "QDA"] if quick else models:
+        images, _ = models[name].fit(*train).sample(len(labels), y=labels, random_state=seed)
         # A real pixel is a whole number from 0 to 16, and anything else would give a sample away.
         yield name, np.clip(np.round(images), 0, 16)
 
@@ -86,10 +86,9 @@ def draw(table: pd.DataFrame, gallery: dict[str, np.ndarray]) -> Figure:
 
 def findings(table: pd.DataFrame) -> Iterator[str]:
     for row in table.itertuples():
-        read = f"; read as meant {row.read_as_meant:.3f} ± {row.read_as_meant_se:.3f}" * (
-            row.source != MIXTURE
-        )
-        yield f"{row.source}: told from real {row.told_apart:.3f} ± {row.told_apart_se:.3f}{read}."
+        told = f"{row.source}: told from real {row.told_apart:.3f} ± {row.told_apart_se:.3f}"
+        read = f"read as meant {row.read_as_meant:.3f} ± {row.read_as_meant_se:.3f}"
+        yield f"{told}." if row.source == MIXTURE else f"{told}; {read}."
     hardest = table[table["source"] != REAL].sort_values("told_apart").iloc[0]
     yield f"The lowest share told from real is that of {hardest['source']}; chance is 0.5."
 

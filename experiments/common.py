@@ -103,7 +103,7 @@ def count_axis(ax: Axes, counts: pd.Series, label: str) -> None:
     """A logarithmic x axis with a tick at each count."""
     ticks = sorted(counts.unique())
     ax.set(xscale="log", xlabel=label)
-    ax.set_xticks(ticks, [str(tick) for tick in ticks])
+    ax.set_xticks(ticks, [str(tick) for tick in ticks], fontsize="small")
     ax.set_xticks([], minor=True)
 
 

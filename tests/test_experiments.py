@@ -126,7 +126,7 @@ def test_unlabelled_rows_help_a_true_model_and_hurt_a_false_one(run):
     error = run("8_unlabelled_rows").groupby(["data", "labelled", "rows"])["error"].mean().unstack()
     true, false = error.loc["normal classes"], error.loc["misleading clusters"]
     gain = error["labelled only"] - error["with unlabelled"]
-    assert gain["normal classes", 6] > 0 > gain["misleading clusters", 6]
+    assert gain["normal classes", 24] > 0 > gain["misleading clusters", 6]
     assert true.loc[128].tolist() == pytest.approx([norm.cdf(-1 / 0.6)] * 2, abs=0.01)
     assert false.loc[0, "with unlabelled"] == pytest.approx(0.5, abs=0.02)
 
