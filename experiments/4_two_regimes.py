@@ -35,7 +35,7 @@ def race(data: Data, sizes: list[int], rng: np.random.Generator) -> pd.DataFrame
     X, y = data
     sizes = [size for size in sizes if 2 * y.nunique() <= size <= 0.75 * len(y)]
     if not sizes:
-        raise SystemExit(f"{len(y)} labelled rows of {y.nunique()} classes are too few for a learning curve.")
+        raise ValueError(f"{len(y)} labelled rows of {y.nunique()} classes are too few for a learning curve.")
     state = int(rng.integers(2**31))
     X_train, X_test, y_train, y_test = train_test_split(
         X, y, train_size=sizes[-1], stratify=y, random_state=state
@@ -107,8 +107,7 @@ if __name__ == "__main__":
     if (options.data is None) != (options.target is None) or (options.drop and options.data is None):
         parser.error("--data and --target go together, and --drop needs both")
     try:
-        real = real_data(options)
-    except (OSError, ValueError) as error:
+        table = pd.concat(measure(real_data(options), options.seed, options.quick), ignore_index=True)
+    except (OSError, ValueError) as error:  # The user's file may be unreadable, or too small to split.
         parser.error(str(error))
-    table = pd.concat(measure(real, options.seed, options.quick), ignore_index=True)
     publish(options.out, table, draw(table), findings(table))
