@@ -43,8 +43,10 @@ class Conjugate:
 
     Args:
         mean: m, a number or shape (d,). Default: the overall mean.
-        kappa: κ, how many rows the prior mean is worth. Default: 1, and 0.01 in a mixture.
-        nu: ν, the degrees of freedom. Default: by maximum evidence, and d + 2 in a mixture.
+        kappa: κ, how many rows the prior mean is worth. Default: by maximum evidence; 1 if some labels are
+            missing, and 0.01 in a mixture.
+        nu: ν, the degrees of freedom. Default: by maximum evidence, and in a mixture d + 2 for a
+            covariance matrix and 3 for a variance.
         psi: Ψ, as a number, its diagonal (d,) or a matrix (d, d). Default: a multiple of the column
             variances, by maximum evidence, and K^(−2/d) of them in a mixture.
         class_concentration: The Dirichlet parameter of π. Default: 1, which is flat.

@@ -24,17 +24,16 @@ class NormalPosterior(NamedTuple):
     """(class or 1, block or 1, p, p)."""
 
 
-def scatter_about_prior(structure: Structure, moments: Moments, mean: Any, kappa: Any) -> Any:
-    """What the rows add to Ψ."""
-    shrunk = kappa * moments.seen / (kappa + moments.seen)
-    within = structure.pool(structure.matrices(moments.scatter))
-    return within + structure.pooled_outer(shrunk, structure.vectors(moments.mean - mean))
-
-
 def update(structure: Structure, moments: Moments, prior: NormalInverseWishart) -> NormalPosterior:
     kappa = prior.kappa + moments.seen
     mean = prior.mean + moments.seen / kappa * (moments.mean - prior.mean)
-    psi = structure.matrices(prior.psi) + scatter_about_prior(structure, moments, prior.mean, prior.kappa)
+    within = structure.pool(structure.matrices(moments.scatter))
+    offset = structure.vectors(moments.mean - prior.mean)
+    psi = (
+        structure.matrices(prior.psi)
+        + within
+        + structure.pooled_outer(prior.kappa * moments.seen / kappa, offset)
+    )
     return NormalPosterior(mean, kappa, prior.nu + structure.pool(moments.seen), psi)
 
 

@@ -1,101 +1,128 @@
-"""Choosing the inverse-Wishart's ν and scale by maximum evidence.
+"""Choosing the normal-inverse-Wishart's ν, scale and κ by maximum evidence.
 
-With Ψ = c · base, the evidence depends on the rows only through some eigenvalues, so the search is cheap.
-It finds roots of derivatives, which pins the answer to rounding error, where comparing values would not.
+With Ψ = c · base, one eigendecomposition of each scatter makes every later evaluation cheap.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from itertools import product
+from typing import Any, Self
 
-import jax.numpy as jnp
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import minimize
 from scipy.special import digamma, gammaln
 
-from gencls.analytic.conjugate import scatter_about_prior
 from gencls.analytic.moments import Moments
 from gencls.analytic.structure import Structure
-from gencls.compute.precision import compiled
-from gencls.linalg import eigh, whitener
 
 # Collinear columns make the evidence unbounded, so the search is not.
 EXCESS_BOUNDS = (2.0, 1e4)  # ν − p − 1
 MULTIPLE_BOUNDS = (0.01, 3.0)  # E[Σ] as a multiple of the base
-GRID_POINTS = 10
-
-
-@compiled
-def _spectrum(structure: Structure, moments: Moments, mean: Any, kappa: Any, base: Any) -> tuple[Any, Any]:
-    inverse_root = whitener(structure.matrices(base))
-    scatter = inverse_root @ scatter_about_prior(structure, moments, mean, kappa) @ inverse_root.mT
-    return structure.pool(moments.seen)[..., None], jnp.maximum(eigh(scatter)[0], 0)
+KAPPA_BOUNDS = (0.01, 100.0)
+# With a row or two a class, the evidence cannot tell κ from the scale. This leans it towards κ = 1.
+LOG_KAPPA_SD = 2.0
+STARTS = (5.0, 100.0), (0.1, 0.7), (1.0,)
+NEWTON_STEPS, DIFFERENCE = 2, 1e-6
 
 
 @dataclass(frozen=True)
 class _Evidence:
-    """The part of the log evidence that depends on ν and c, and its slopes."""
+    """Arrays lead with the (class, block) axes of a covariance, and end with (p, means that share it)."""
 
-    count: np.ndarray
     eigenvalues: np.ndarray
+    offsets: np.ndarray
+    """Of the class means from the prior mean, along the scatter's eigenvectors."""
+    seen: np.ndarray
 
-    def _gamma_ratio(self, function: Callable[[Any], Any], nu: float) -> float:
-        halves = (nu - np.arange(self.eigenvalues.shape[-1])) / 2
-        return float((function(halves + self.count / 2) - function(halves)).sum())
+    @classmethod
+    def of(cls, structure: Structure, moments: Moments, mean: np.ndarray, base: np.ndarray) -> Self:
+        inverse_root = np.linalg.inv(np.linalg.cholesky(structure.matrices(base)))
+        scatter = structure.pool(structure.matrices(moments.scatter))
+        eigenvalues, axes = np.linalg.eigh(inverse_root @ scatter @ inverse_root.mT)
+        offsets, seen = structure.vectors(moments.mean - mean)[..., None], moments.seen[..., None, None]
+        if structure.shared:
+            offsets, seen = offsets.swapaxes(0, 3), seen.swapaxes(0, 3)
+        return cls(np.maximum(eigenvalues, 0)[..., None], axes.mT @ (inverse_root @ offsets), seen)
 
-    def value(self, nu: float, c: float) -> float:
-        fit = self.count * np.log(c) + (nu + self.count) * np.log1p(self.eigenvalues / c)
-        return self._gamma_ratio(gammaln, nu) - fit.sum() / 2
+    def at(self, nu: float, c: float, kappa: float) -> tuple[float, float, float, float]:
+        """The log evidence up to a constant, and its slopes in ν, log c and log κ."""
+        p, n_means = self.offsets.shape[2:]
+        count, spread = self.seen.sum(3, keepdims=True), c + self.eigenvalues
+        from_rows = self.seen / (kappa + self.seen)
+        # The means add a low-rank term V Vᵀ, whose determinant is taken on its smaller side.
+        V = self.offsets * np.sqrt(kappa * from_rows / spread)
+        short = V if p <= n_means else V.mT
+        gram = np.eye(short.shape[2]) + short @ short.mT
+        leverage = np.linalg.solve(gram, short) * short
+        leverage = leverage if p <= n_means else leverage.mT
+        log_det = np.log1p(self.eigenvalues / c) + np.linalg.slogdet(gram)[1][..., None, None] / p
 
-    def slope_in_log_c(self, nu: float, c: float) -> float:
-        return float(((nu * self.eigenvalues - self.count * c) / (c + self.eigenvalues)).sum() / 2)
-
-    def slope_in_nu(self, nu: float, c: float) -> float:
-        return (self._gamma_ratio(digamma, nu) - np.log1p(self.eigenvalues / c).sum()) / 2
+        halves, power = (nu - np.arange(p)[:, None]) / 2, (nu + count) / 2
+        value = (
+            gammaln(halves + count / 2) - gammaln(halves) - count / 2 * np.log(c) - power * log_det
+        ).sum()
+        value -= p / 2 * np.log1p(self.seen / kappa).sum()
+        by_nu = (digamma(halves + count / 2) - digamma(halves) - log_det).sum() / 2
+        by_c = (power * (self.eigenvalues + c * leverage.sum(3, keepdims=True)) / spread - count / 2).sum()
+        return value, by_nu, by_c, (from_rows * (0.5 - power * leverage)).sum()
 
 
 def tune(
     structure: Structure,
     moments: Moments,
-    mean: Any,
-    kappa: float,
+    mean: np.ndarray,
+    base: np.ndarray,
     nu: float | None,
-    base: Any,
-    fit_scale: bool,
-) -> tuple[float, float]:
-    """The best (ν, c) for Ψ = c · base. A given ν stays as it is, and without `fit_scale` c is 1."""
-    evidence = _Evidence(*_spectrum(structure, moments, mean, kappa, base))
-    p = evidence.eigenvalues.shape[-1]
+    c: float | None,
+    kappa: float | None,
+    most_excess: float = np.inf,
+) -> tuple[float, float, float]:
+    """The best (ν, c, κ) for Ψ = c · base. Those given stay as they are. ν − p − 1 ≤ `most_excess`."""
+    if nu is not None and c is not None and kappa is not None:
+        return nu, c, kappa
+    evidence = _Evidence.of(structure, moments, mean, base)
+    p = evidence.offsets.shape[2]
+    free = np.array([nu is None, c is None, kappa is None])
 
-    def best_c(nu: float, excess: float) -> float:
-        if not fit_scale:
-            return 1.0
-        bounds = np.log(MULTIPLE_BOUNDS) + np.log(excess)
-        return float(np.exp(_peaks(lambda log_c: evidence.slope_in_log_c(nu, np.exp(log_c)), bounds)[0]))
+    def values(free_logs: np.ndarray) -> tuple[float, float, float]:
+        logs = np.zeros(3)
+        logs[free] = free_logs
+        excess, multiple, found_kappa = np.exp(logs).tolist()
+        excess = excess if nu is None else max(nu - p - 1, 1.0)
+        return nu or excess + p + 1, c or excess * multiple, kappa or found_kappa
 
-    if nu is not None:
-        return nu, best_c(nu, max(nu - p - 1, 1.0))
+    def loss(free_logs: np.ndarray) -> tuple[float, np.ndarray]:
+        here = values(free_logs)
+        value, by_nu, by_c, by_kappa = evidence.at(*here)
+        lean = np.log(here[2]) / LOG_KAPPA_SD
+        by_excess = by_nu * (here[0] - p - 1) + by_c * free[1]
+        return lean**2 / 2 - value, -np.array([by_excess, by_c, by_kappa - lean / LOG_KAPPA_SD])[free]
 
-    def at(log_excess: float) -> tuple[float, float]:
-        excess = float(np.exp(log_excess))
-        return excess + p + 1, best_c(excess + p + 1, excess)
-
-    def slope(log_excess: float) -> float:
-        nu, c = at(log_excess)
-        # Where c sits on a bound, it moves with ν. Elsewhere this term is zero.
-        along_bound = evidence.slope_in_log_c(nu, c) if fit_scale else 0.0
-        return evidence.slope_in_nu(nu, c) * np.exp(log_excess) + along_bound
-
-    grid = np.log(np.geomspace(*EXCESS_BOUNDS, GRID_POINTS))
-    return max(map(at, _peaks(slope, grid)), key=lambda pair: evidence.value(*pair))
+    starts = [
+        np.log(start) for start in product(*(one for one, chosen in zip(STARTS, free, strict=True) if chosen))
+    ]
+    excess_bounds = EXCESS_BOUNDS[0], np.clip(most_excess, *EXCESS_BOUNDS)
+    bounds = np.log([excess_bounds, MULTIPLE_BOUNDS, KAPPA_BOUNDS])[free]
+    start = min(starts, key=lambda start: loss(start)[0]).clip(*bounds.T)
+    found = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 0, "gtol": 1e-6, "maxls": 10})
+    return values(_polish(lambda logs: loss(logs)[1], found.x, bounds))
 
 
-def _peaks(slope: Callable[[float], float], grid: np.ndarray) -> list[float]:
-    """The local maxima, ends included, of a function with this slope."""
-    slopes = [slope(point) for point in grid]
-    peaks = [grid[0]] if slopes[0] <= 0 else []
-    for (left, right), (rising, falling) in zip(pairwise(grid), pairwise(slopes), strict=True):
-        if rising > 0 >= falling:
-            peaks.append(brentq(slope, left, right, xtol=1e-13))
-    return [*peaks, grid[-1]] if slopes[-1] > 0 else peaks
+def _polish(gradient: Callable[[np.ndarray], Any], x: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Comparing values leaves half the digits open. Newton steps on the gradient settle the rest."""
+    inside = (bounds[:, 0] < x) & (x < bounds[:, 1])
+    if not inside.any():
+        return x
+    slope = gradient(x)[inside]
+    hessian = (
+        np.array([gradient(x + DIFFERENCE * axis)[inside] - slope for axis in np.eye(len(x))[inside]])
+        / DIFFERENCE
+    )
+    for _ in range(NEWTON_STEPS):
+        moved = x.copy()
+        moved[inside] -= np.linalg.lstsq(hessian, slope)[0]
+        moved = moved.clip(*bounds.T)
+        if not np.abs(new_slope := gradient(moved)[inside]).max() < np.abs(slope).max():
+            break
+        x, slope = moved, new_slope
+    return x

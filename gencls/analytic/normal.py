@@ -54,8 +54,9 @@ class Normal(Family):
         scatter = structure.pool(structure.matrices(statistics.scatter)) + self._ridge(prior)
         if isinstance(prior, Flat):
             count = structure.pool(statistics.seen)[..., None, None]
-            # A class that never saw a column takes that column's overall variance, which is 1 here.
-            spread = jnp.where(count > 0, scatter / count, jnp.eye(scatter.shape[-1]))
+            # A class that saw next to nothing of a column takes its overall variance, which is 1 here.
+            negligible = 0.0 if prior.ridge is None else self._ridge(prior).max((-2, -1), keepdims=True)
+            spread = jnp.where(count > negligible, scatter / count, jnp.eye(scatter.shape[-1]))
             return {"mu": statistics.mean, structure.site: structure.spread(spread)}, True
         mean = structure.vectors((statistics.mean - prior.origin) / prior.unit)
         unit = self._unit_of_spread(prior)

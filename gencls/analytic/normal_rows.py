@@ -55,7 +55,10 @@ def _radial(classes: Factored, squared: Any, p: Any) -> Any:
     if classes.df is None:
         return -(squared + p * jnp.log(2 * jnp.pi)) / 2
     df, width = classes.df, classes.df * classes.stretch
-    constant = gammaln((df + p) / 2) - gammaln(df / 2) - p / 2 * jnp.log(jnp.pi * width)
+    # With so many degrees of freedom the log gammas cancel to noise, and their series is exact.
+    series = p / 2 * jnp.log(df / 2) + p * (p - 2) / (4 * df)
+    gamma_ratio = jnp.where(df > 1e8, series, gammaln((df + p) / 2) - gammaln(df / 2))
+    constant = gamma_ratio - p / 2 * jnp.log(jnp.pi * width)
     return constant - (df + p) / 2 * jnp.log1p(squared / width)
 
 

@@ -9,9 +9,15 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils import check_array
 
-NUMBER, FLAG, TIME, LEVELS = "number", "flag", "time", "levels"
-NUMERIC_CONTENT = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-TIME_CONTENT = {"datetime", "datetime64", "date", "timedelta", "timedelta64"}
+NUMBER, FLAG, TIME, DURATION, LEVELS = "number", "flag", "time", "duration", "levels"
+NUMERIC_CONTENT = {"integer", "floating", "mixed-integer-float", "decimal"}
+TIME_CONTENT = {
+    "datetime": TIME,
+    "datetime64": TIME,
+    "date": TIME,
+    "timedelta": DURATION,
+    "timedelta64": DURATION,
+}
 MOST_NUMERIC_LEVELS = 10
 
 
@@ -61,10 +67,12 @@ def read_cells(X: Any) -> Cells:
 def as_pandas(column: nw.Series) -> pd.Series:
     """Without going through pyarrow, which need not be installed."""
     if column.dtype.is_numeric() or column.dtype in (nw.Datetime, nw.Date, nw.Duration):
-        return pd.Series(column.to_numpy(), name=column.name)
+        values = pd.Series(column.to_numpy(), name=column.name)
+        zone = column.dtype.time_zone if isinstance(column.dtype, nw.Datetime) else None
+        return pd.to_datetime(values, utc=True).dt.tz_convert(zone) if zone else values
     values = pd.Series(column.to_list(), dtype=object, name=column.name)
-    if column.dtype == nw.Enum:
-        return values.astype(pd.CategoricalDtype(column.cat.get_categories().to_list()))
+    if isinstance(column.dtype, nw.Enum):
+        return values.astype(pd.CategoricalDtype(list(column.dtype.categories)))
     return values.astype("category") if column.dtype == nw.Categorical else values
 
 
@@ -108,15 +116,17 @@ def kind_of(column: pd.Series, name: str) -> str:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return LEVELS
     content = pd.api.types.infer_dtype(column)
-    if content in NUMERIC_CONTENT or column.count() == 0:
+    if column.count() == 0:  # With no levels, whatever it holds later is skipped.
+        return NUMBER if column.dtype.kind in "iuf" else LEVELS
+    if content in NUMERIC_CONTENT:
         return NUMBER
     if content in TIME_CONTENT:
-        return TIME
+        return TIME_CONTENT[content]
     if content == "boolean":
         return FLAG
     if content == "string":
-        parsed = pd.to_numeric(column, errors="coerce")
-        if parsed.nunique() <= MOST_NUMERIC_LEVELS or parsed.count() < 0.9 * column.count():
+        is_number = pd.to_numeric(column.dropna().drop_duplicates(), errors="coerce").notna()
+        if is_number.sum() <= MOST_NUMERIC_LEVELS or is_number.mean() < 0.75:
             return LEVELS
         as_numbers(column, name)
         raise ValueError(
@@ -149,16 +159,14 @@ def as_numbers(column: pd.Series, name: str) -> np.ndarray:
     raise ValueError(f"Column {name} cannot be read as numbers.")
 
 
-def as_seconds(column: pd.Series, name: str) -> np.ndarray:
+def as_seconds(column: pd.Series, name: str, kind: str) -> np.ndarray:
     """Dates as seconds since 1970, and durations as seconds."""
     content = pd.api.types.infer_dtype(column)
     if column.count() == 0:
         return np.full(len(column), np.nan)
-    if content not in TIME_CONTENT:
-        raise ValueError(
-            f"Column {name} held dates or durations in training, but now holds {content} values."
-        )
-    if content.startswith("timedelta"):
+    if TIME_CONTENT.get(content) != kind:
+        raise ValueError(f"Column {name} held {kind}s in training, but now holds {content} values.")
+    if kind == DURATION:
         return pd.to_timedelta(column).dt.total_seconds().to_numpy()
     return (
         (pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy()

@@ -24,6 +24,8 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
         y = y.tolist()
     # Left to itself, NumPy would turn a NaN among strings into the label "nan".
     labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    if labels.dtype.kind == "U" and (labels == "nan").any():
+        labels = np.where(labels == "nan", np.array(None), labels)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = column_or_1d(labels, warn=True)
     if labels.ndim != 1:

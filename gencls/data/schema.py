@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gencls.checks import listing
-from gencls.data.cells import FLAG, LEVELS, NUMBER, TIME, Cells, as_numbers, as_seconds, kind_of
+from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, Cells, as_numbers, as_seconds, kind_of
 from gencls.data.labels import refuse_identifiers, sorted_order
 
 
@@ -21,6 +21,7 @@ class Schema:
     names: A frame's column labels.
     kinds: How each column is read.
     levels: The levels seen in training, by column position.
+    zones: The time zone of each date column that has one.
     dummies: Whether a column of levels becomes an indicator for each level but its first, or one of codes.
         Either way a missing or unseen level is NaN.
     """
@@ -30,6 +31,7 @@ class Schema:
     levels: dict[int, tuple[Any, ...]]
     dummies: bool
     container: str
+    zones: dict[int, str]
 
     @classmethod
     def learn(
@@ -46,11 +48,17 @@ class Schema:
         for j in (j for j, kind in enumerate(found) if kind == LEVELS):
             levels[j] = _levels(cells.column(j) if rows is None else cells.column(j).iloc[rows])
             refuse_identifiers(f"Column {_title(cells.names, j)}", len(levels[j]), n_rows)
-        return cls(cells.names, tuple(found), levels, dummies, cells.container)
+        dates = (j for j, kind in enumerate(found) if kind == TIME)
+        zones = {j: str(zone) for j in dates if (zone := getattr(cells.column(j).dtype, "tz", None))}
+        return cls(cells.names, tuple(found), levels, dummies, cells.container, zones)
 
     @property
     def is_named(self) -> bool:
         return self.names is not None and all(isinstance(name, str) for name in self.names)
+
+    @property
+    def has_times(self) -> bool:
+        return TIME in self.kinds or DURATION in self.kinds
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -93,7 +101,7 @@ class Schema:
             absent = [name for name in self.names if name not in cells.values.columns]
             if not absent:
                 return Cells(cells.values[list(self.names)], self.names, cells.container)
-            if self.is_named and any(isinstance(name, str) for name in cells.names):
+            if not any(names == tuple(range(len(names))) for names in (self.names, cells.names)):
                 new = [name for name in cells.names if name not in self.names]
                 instead = f" It has {listing(new)}, which training did not." if new else ""
                 raise ValueError(f"X lacks the training column(s) {listing(absent)}.{instead}")
@@ -112,7 +120,7 @@ class Schema:
             raise TypeError(
                 "This model was fitted on dense X, so it does not take sparse X. Use X.toarray()."
             )
-        if not self.levels and TIME not in self.kinds:
+        if not self.levels and not self.has_times:
             if not cells.is_frame:
                 return cells.values
             if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in cells.values.dtypes):
@@ -121,7 +129,10 @@ class Schema:
         for j, span in enumerate(self.spans):
             column, title = cells.column(j), _title(self.names, j)
             if j not in self.levels:
-                matrix[:, span.start] = (as_seconds if self.kinds[j] == TIME else as_numbers)(column, title)
+                kind = self.kinds[j]
+                matrix[:, span.start] = (
+                    as_seconds(column, title, kind) if kind in (TIME, DURATION) else as_numbers(column, title)
+                )
                 continue
             codes = _codes(column, self.levels[j], title)[:, None]
             matrix[:, span] = np.where(
@@ -131,7 +142,7 @@ class Schema:
 
     def decode(self, matrix: np.ndarray, discrete: np.ndarray) -> Any:
         """Numeric rows as the user's own columns. `discrete` marks features that hold whole numbers."""
-        if self.container == "array" and not self.levels:
+        if self.container == "array" and not self.levels and not self.has_times:
             return matrix
         columns = {j: self.decode_column(j, matrix[:, span]) for j, span in enumerate(self.spans)}
         for j, span in enumerate(self.spans):
@@ -143,6 +154,11 @@ class Schema:
         )
 
     def decode_column(self, j: int, features: np.ndarray) -> Any:
+        if self.kinds[j] in (TIME, DURATION):
+            elapsed = pd.to_timedelta((features[:, 0] * 1e6).round(), unit="us")
+            if self.kinds[j] == DURATION:
+                return elapsed
+            return (pd.Timestamp(0, unit="s", tz="UTC") + elapsed).tz_convert(self.zones.get(j))
         if j not in self.levels:
             return features[:, 0]
         if self.dummies:  # The nearest level, where the first has every indicator at zero.
@@ -192,4 +208,10 @@ def _codes(column: pd.Series, levels: tuple[Any, ...], title: str) -> np.ndarray
             f"Column {title} had levels such as {levels[0]!r} in training, but now holds values such as "
             f"{given[0]!r}. Give it the same type as in training."
         )
-    return np.array([index.get(value, -1) for value in given] + [-1])[codes]
+    # 0.1 in float32 is not 0.1 in float64, but it is the same label.
+    close = {_as_float32(level): code for level, code in index.items()}
+    return np.array([index.get(value, close.get(_as_float32(value), -1)) for value in given] + [-1])[codes]
+
+
+def _as_float32(level: Any) -> Any:
+    return float(np.float32(level)) if isinstance(level, float) and 0 < level % 1 < 1 else level

@@ -11,6 +11,8 @@ from gencls.data.dataset import Dataset
 ROUNDING = 8 * np.finfo(float).eps
 SMALLEST_SPREAD = 1e-140  # Its square, and sums of those, must stay normal numbers.
 REDUNDANT = 1e-12  # The share of a column's variance that the earlier columns leave unexplained.
+EXACT = 1e-10  # In standard deviations: room for the error in fitted loadings.
+CELLS_AT_A_TIME = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,8 @@ class Units:
                     f"Column {data.schema.title(columns[j])} is too {'small' if scale[j] < 1 else 'large'} "
                     "to square in float64. Rescale it, so that it varies by between 1e-140 and 1e140."
                 )
+            if np.isnan(values).all():
+                mean = np.where(np.arange(len(mean)) == j, np.nan, mean)
         return cls(mean, np.where(constant, 1.0, scale), np.flatnonzero(~constant))
 
     def without_redundant(self, second_moments: np.ndarray, data: Dataset) -> Self:
@@ -48,14 +52,36 @@ class Units:
         With no more distinct rows than that leaves columns, the relations are accidents of a small sample,
         and every column stays.
         """
-        independent = _independent_columns(second_moments)
+        independent = independent_columns(second_moments)
         if independent.all() or not data.has_more_distinct_rows_than(independent.sum() + 1):
             return self
         factor = scipy.linalg.cho_factor(second_moments[np.ix_(independent, independent)])
-        loadings = scipy.linalg.cho_solve(factor, second_moments[np.ix_(independent, ~independent)]).T
-        return replace(
-            self, kept=self.kept[independent], redundant=self.kept[~independent], loadings=loadings
-        )
+        loadings = np.zeros(((~independent).sum(), len(independent)))
+        explained = second_moments[np.ix_(independent, ~independent)]
+        loadings[:, independent] = scipy.linalg.cho_solve(factor, explained).T
+        is_exact = self._holds_exactly(loadings - np.eye(len(independent))[~independent], data.X)
+        dropped = np.isin(np.arange(len(independent)), np.flatnonzero(~independent)[is_exact])
+        loadings = loadings[is_exact][:, ~dropped]
+        return replace(self, kept=self.kept[~dropped], redundant=self.kept[dropped], loadings=loadings)
+
+    def _holds_exactly(self, relations: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """Whether each `relation @ z` is zero on every row, but for rounding.
+
+        Second moments cannot tell: two timestamps a second apart look the same there, yet their difference
+        may be all that matters.
+        """
+        misses, magnitude = np.zeros(len(relations)), np.zeros(len(self.kept))
+        fits_float32, is_whole = np.ones((2, len(self.kept)), bool)
+        for rows in np.array_split(X, min(len(X), -(-X.size // CELLS_AT_A_TIME))):
+            values = rows[:, self.kept].astype(float)
+            misses = np.maximum(misses, np.abs(self.standardise(rows) @ relations.T).max(0))
+            magnitude = np.maximum(magnitude, np.abs(values).max(0))
+            with np.errstate(over="ignore"):
+                fits_float32 &= (values == values.astype(np.float32)).all(0)
+            is_whole &= (values == values.round()).all(0)
+        # Judged by the values and not their type, so that a float64 copy gets the same answer.
+        precision = np.where(fits_float32 & ~is_whole, np.finfo(np.float32).eps, np.finfo(float).eps)
+        return misses <= np.abs(relations) @ (EXACT + 8 * precision * magnitude / self.kept_scale)
 
     @property
     def kept_centre(self) -> np.ndarray:
@@ -84,7 +110,7 @@ class Units:
         return values * self.scale
 
 
-def _independent_columns(second_moments: np.ndarray) -> np.ndarray:
+def independent_columns(second_moments: np.ndarray) -> np.ndarray:
     """A Cholesky factorisation in column order, which skips each column that has nothing left."""
     floor = REDUNDANT * second_moments.diagonal()
     root, failed = scipy.linalg.lapack.dpotrf(second_moments, lower=True)

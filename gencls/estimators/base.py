@@ -76,7 +76,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
             seconds=time.perf_counter() - started,
             device=device_name(),
         )
-        _warn_about(result.report, self._remedy)
+        _warn_about(report, self._remedy)
         self._state = replace(fitted, result=result)
         return self
 
@@ -229,8 +229,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
         save(self, path)
 
-    def _repr_html_inner(self) -> str:
-        html: str = super()._repr_html_inner()
+    def _html_repr(self) -> str:
+        html: str = super()._html_repr()
         return html + summary_html(self._fitted) if self.__sklearn_is_fitted__() else html
 
 
@@ -286,8 +286,11 @@ def _name_of(y: Any) -> str | None:
 
 def _warn_about(report: Report, remedy: str) -> None:
     if report.degenerate:
+        reached = (
+            "is the fit" if report.converged else f"is where {report.n_iter} steps stopped, short of the fit"
+        )
         warn(
-            f"No estimate exists: {report.degenerate}. This model is the optimum under a ridge of {RIDGE:g} "
+            f"No estimate exists: {report.degenerate}. This model {reached} under a ridge of {RIDGE:g} "
             f"in standardised units, and is likely to be overconfident. {remedy}",
             DegenerateFitWarning,
         )

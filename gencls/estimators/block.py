@@ -35,7 +35,8 @@ class Block(ABC):
         """Its family in the naive Bayes program."""
 
     @abstractmethod
-    def conjugate_prior(self, settings: Conjugate, statistics: Any) -> Any: ...
+    def conjugate_prior(self, settings: Conjugate, statistics: Any, is_labelled: bool) -> Any:
+        """With defaults filled in from the labelled rows' statistics. `is_labelled` if those are all rows."""
 
     @abstractmethod
     def publish(self, params: Params, schema: Schema) -> Params: ...

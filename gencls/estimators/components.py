@@ -26,7 +26,7 @@ def starts(model: GenerativeModel, rows: Rows, n_starts: int, seed: int) -> list
             weight / weight.min() if weight.sum() < len(weight) else weight
         )  # Or the prior would swamp them.
         moments = accumulate(block.structure, points, part, weight, k)
-        weak = block.conjugate_prior(Conjugate(), moments._replace(seen=0 * moments.seen))
+        weak = block.conjugate_prior(Conjugate(), moments._replace(seen=0 * moments.seen), is_labelled=False)
         statistics = ByBlock(np.bincount(part, weight, k), (moments,))
         found.append(point_estimate(model.twin, statistics, GenerativePrior(Dirichlet(2.0), (weak,))).params)
     return found

@@ -10,6 +10,10 @@ RIDGE = 1e-6
 MOST_REASONS = 3
 
 
+def columns(names: np.ndarray) -> str:
+    return f"column{'s' * (len(names) > 1)} {listing(names)}"
+
+
 def refuse_all_constant(n_varying: int) -> None:
     if n_varying == 0:
         raise ValueError("No column of X varies (as with 1 sample), so there is nothing to learn from.")
@@ -32,9 +36,15 @@ def why_singular(
             reasons.append(f"{holder} has {round(n_rows)} row(s), and {kind} needs at least {needed}")
         elif constant.any():
             culprits = features[np.broadcast_to(constant, len(features))]
-            reasons.append(f"column {listing(culprits)} is constant within {owner}")
+            reasons.append(
+                f"{columns(culprits)} {'is' if len(culprits) == 1 else 'are'} constant within {owner}"
+            )
         else:
-            reasons.append(f"columns {listing(features[related])} are linearly dependent within {owner}")
+            reasons.append(
+                f"{columns(features[related])} are linearly dependent within {owner}, "
+                "or too nearly so to compute "
+                "with (if a small difference between them matters, give that as a column instead)"
+            )
     return reasons
 
 

@@ -24,7 +24,7 @@ ADD_ONE = 2.0  # The Dirichlet or gamma shape whose mode adds one to each count.
 class _SimplexBlock(Block):
     conjugate_settings = ("level_concentration",)
 
-    def conjugate_prior(self, settings: Conjugate, statistics: Any) -> Dirichlet:
+    def conjugate_prior(self, settings: Conjugate, statistics: Any, is_labelled: bool) -> Dirichlet:
         return Dirichlet(float(settings.level_concentration or ADD_ONE))
 
 
@@ -114,7 +114,7 @@ class PoissonBlock(Block):
     def density(self) -> families.Poisson:
         return families.Poisson(len(self.columns))
 
-    def conjugate_prior(self, settings: Conjugate, statistics: Any) -> Gamma:
+    def conjugate_prior(self, settings: Conjugate, statistics: Any, is_labelled: bool) -> Gamma:
         rate = np.ones_like(self.means) * (settings.poisson_rate or 1 / self.means)
         return Gamma(float(settings.poisson_shape or ADD_ONE), rate)
 

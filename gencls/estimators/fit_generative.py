@@ -14,7 +14,7 @@ from gencls.checks import listing
 from gencls.data.dataset import Dataset
 from gencls.estimators import components
 from gencls.estimators.block import Surveyed
-from gencls.estimators.degeneracy import RIDGE, refuse_all_constant, summarise, why_singular
+from gencls.estimators.degeneracy import RIDGE, columns, refuse_all_constant, summarise, why_singular
 from gencls.estimators.generative_model import GenerativeModel
 from gencls.estimators.goal import Goal, Solver
 from gencls.estimators.model import Rows
@@ -89,7 +89,8 @@ class GenerativeFit:
         if isinstance(settings, Conjugate):
             _check_conjugate(settings, self.surveys, self.goal.method)
             blocks = tuple(
-                survey.block.conjugate_prior(settings, survey.statistics) for survey in self.surveys
+                survey.block.conjugate_prior(settings, survey.statistics, self.data.is_labelled)
+                for survey in self.surveys
             )
             return GenerativePrior(Dirichlet(float(settings.class_concentration or 1)), blocks)
         if settings is not None and settings.penalize_intercept:
@@ -170,10 +171,17 @@ class GenerativeFit:
         )
 
     def starts(self) -> list[Params]:
-        """For a mixture, varied guesses; otherwise a smoothed fit to the labelled rows."""
+        """For a mixture, varied guesses; otherwise fits to the labelled rows, smoothed and plain."""
+        model = self.model
         if self.n_starts is not None:
-            return components.starts(self.model, self.rows, self.n_starts, self.seed)
-        return [point_estimate(self.model.twin, self.statistics, self._prior(Conjugate())).params]
+            return components.starts(model, self.rows, self.n_starts, self.seed)
+        starts = [point_estimate(model.twin, self.statistics, self._prior(Conjugate())).params]
+        # Unlabelled rows bring local optima. Only normal classes start plain: EM never leaves a zero count.
+        if model.normal is not None and not self.data.is_labelled:
+            plain = point_estimate(model.twin, self.statistics, self._prior(None)).params
+            if not np.any(model.normal.structure.singular_columns(plain[model.normal.structure.site])):
+                starts.append(plain)
+        return starts
 
     def _in_data_units(self, result: Result) -> Result:
         if self.data.is_labelled:
@@ -201,17 +209,31 @@ class GenerativeFit:
         return np.array(self.data.schema.feature_names)[survey.block.kept]
 
     def _reasons_from_statistics(self) -> list[str]:
-        if isinstance(self.goal.prior, Conjugate) or not self.data.is_labelled:
+        if isinstance(self.goal.prior, Conjugate):
             return []
         reasons = []
         for survey in self.surveys:
-            if self.goal.is_flat or isinstance(survey.block, NormalBlock):
+            if self.n_starts is None and (self.goal.is_flat or isinstance(survey.block, NormalBlock)):
                 for k in np.flatnonzero((survey.seen == 0).any(1)):
                     unseen = self._features(survey)[survey.seen[k] == 0]
-                    reasons.append(f"{self._owners[k]} has no value in column {listing(unseen)}")
-            if isinstance(survey.block, NormalBlock) and survey.is_sufficient:
+                    reasons.append(f"{self._owners[k]} has no value in {columns(unseen)}")
+            if self.goal.is_flat and not survey.is_sufficient and not reasons:
+                reasons += self._never_together(survey)
+            if isinstance(survey.block, NormalBlock) and survey.is_sufficient and self.data.is_labelled:
                 reasons += self._why_singular(
                     survey, _covariance(survey.block, survey.statistics), np.bincount(self.data.y)
+                )
+        return reasons
+
+    def _never_together(self, survey: Any) -> list[str]:
+        """Nothing determines the covariance of two columns that no row has both of."""
+        seen, y, reasons = ~np.isnan(self.rows.Z), self.data.y, []
+        is_pooled = survey.block.structure.shared or self.n_starts is not None
+        for k, owner in enumerate(["the data"] if is_pooled else self._owners):
+            part = (seen if is_pooled else seen[(y == k) | (y < 0)]).astype(np.float32)
+            if len(pairs := np.argwhere(part.T @ part == 0)):
+                reasons.append(
+                    f"no row of {owner} has values in both {columns(self._features(survey)[pairs[0]])}"
                 )
         return reasons
 

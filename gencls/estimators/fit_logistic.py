@@ -7,14 +7,14 @@ import numpy as np
 from gencls.analytic.moments import accumulate, overall
 from gencls.analytic.separation import separating_direction
 from gencls.analytic.structure import DIAGONAL, TIED
-from gencls.checks import listing
 from gencls.data.dataset import Dataset
-from gencls.data.units import Units
-from gencls.estimators.degeneracy import RIDGE, refuse_all_constant
+from gencls.data.units import Units, independent_columns
+from gencls.estimators.degeneracy import RIDGE, columns, refuse_all_constant
 from gencls.estimators.goal import Goal
 from gencls.estimators.logistic_model import MOST_COLUMNS_TO_WHITEN, LogisticModel
 from gencls.estimators.model import Rows
 from gencls.estimators.scoring import refuse_holes
+from gencls.exceptions import warn
 from gencls.hyperparameters import Flat, Penalty
 from gencls.inference import lbfgs
 from gencls.inference.problem import cold_start
@@ -67,26 +67,35 @@ def _specify(data: Dataset, goal: Goal, fit_intercept: bool) -> LogisticModel:
 
 
 def _units(data: Dataset, goal: Goal, prior: Gaussian, fit_intercept: bool) -> Units:
-    columns = np.arange(data.X.shape[1])
-    seek_redundant = goal.is_flat and len(columns) <= MOST_COLUMNS_TO_WHITEN
+    every = np.arange(data.X.shape[1])
+    seek_redundant = goal.is_flat and len(every) <= MOST_COLUMNS_TO_WHITEN
     moments = accumulate(TIED if seek_redundant else DIAGONAL, data.X, np.zeros_like(data.y), data.weight, 1)
     if not np.isfinite(moments.scatter).all() or (not seek_redundant and np.isnan(data.X.min())):
         refuse_holes(data, "LogisticRegression")
     with np.errstate(invalid="ignore", over="ignore"):
         mean, spread = overall(moments)
-    units = Units.of(data, columns, mean, spread.diagonal() if seek_redundant else spread)
+    units = Units.of(data, every, mean, spread.diagonal() if seek_redundant else spread)
 
     # A constant column is no idle copy of the intercept if there is none, or if its penalty is shared.
     if not fit_intercept or (prior.penalize_intercept and not prior.standardize and not goal.is_flat):
-        varies = np.isin(columns, units.kept)
+        varies = np.isin(every, units.kept)
         scale = np.where(varies | (mean == 0), units.scale, np.abs(mean))
         units = Units(mean * fit_intercept, scale, np.flatnonzero(varies | (mean != 0)))
     refuse_all_constant(len(units.kept))
     if not seek_redundant:
         return units
-    offset = (mean - units.centre)[units.kept]
-    second_moments = spread[np.ix_(units.kept, units.kept)] + np.outer(offset, offset)
-    return units.without_redundant(second_moments / np.outer(units.kept_scale, units.kept_scale), data)
+    offset = mean - units.centre
+    second_moments = (spread + np.outer(offset, offset)) / np.outer(units.scale, units.scale)
+    units = units.without_redundant(second_moments[np.ix_(units.kept, units.kept)], data)
+    independent = independent_columns(second_moments[np.ix_(units.kept, units.kept)])
+    if not independent.all() and data.has_more_distinct_rows_than(independent.sum() + 1):
+        nearly = np.array(data.schema.feature_names)[units.kept[~independent]]
+        warn(
+            f"The earlier columns very nearly determine {columns(nearly)}, "
+            "so the coefficients rest on the last "
+            "digits. Leave it out if the difference is rounding, and else give that difference as the column."
+        )
+    return units
 
 
 def _separation(model: LogisticModel, data: Dataset, rows: Rows, params: Params) -> str | None:
@@ -107,7 +116,7 @@ def _separation(model: LogisticModel, data: Dataset, rows: Rows, params: Params)
         inside, outside = rows.Z[rows.y == k], rows.Z[rows.y != k]
         alone = (inside.min(0) >= outside.max(0)) | (inside.max(0) <= outside.min(0))
         if model.fit_intercept and alone.any():
-            return f"class {label!r} is separated from the rest by column {listing(names[alone])}"
+            return f"class {label!r} is separated from the rest by {columns(names[alone])}"
     scores = design @ direction.T
     margins = scores[np.arange(len(scores)), rows.y][:, None] - scores
     row, rival = np.unravel_index(margins.argmax(), margins.shape)
@@ -115,5 +124,5 @@ def _separation(model: LogisticModel, data: Dataset, rows: Rows, params: Params)
     involved = names[np.argsort(-importance)[: (importance > 1e-6 * importance.max()).sum()]]
     return (
         f"some or all rows of class {classes[rows.y[row]]!r} are separated from class {classes[rival]!r} "
-        f"by column {listing(involved)}"
+        f"by {columns(involved)}"
     )

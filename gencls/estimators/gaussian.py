@@ -58,7 +58,10 @@ class _PerhapsLinear(GenerativeClassifier, NormalClasses):
         return model.publish(params, self._fitted.schema)["intercept"]
 
     def to_logistic(self) -> LogisticRegression:
-        """The fitted `LogisticRegression` with the same probabilities as this model at `params_`."""
+        """The fitted `LogisticRegression` with the same probabilities as this model at `params_`.
+
+        It was not fitted to rows, so it has no log-likelihood and no standard errors.
+        """
         model, params = self._logistic(ValueError)
         report = Report(
             "closed_form",

@@ -6,7 +6,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from gencls.data.cells import FLAG, LEVELS, TIME, read_cells
+from gencls.data.cells import DURATION, FLAG, LEVELS, TIME, read_cells
 from gencls.data.schema import Schema
 from gencls.estimators.fitted import Fitted
 
@@ -14,7 +14,7 @@ from gencls.estimators.fitted import Fitted
 def fill_in(X: Any, fitted: Fitted, completed: np.ndarray) -> Any:
     """X with its missing cells taken from the numeric matrix `completed`. No other cell changes."""
     schema, given = fitted.schema, read_cells(X)
-    if not given.is_frame and not schema.levels:
+    if not given.is_frame and not schema.levels and not schema.has_times:
         return np.where(np.isnan(given.values), completed, given.values)
     aligned = schema.align(given, fitted.owner)
     changed: dict[Any, pd.Series] = {
@@ -30,7 +30,9 @@ def fill_in(X: Any, fitted: Fitted, completed: np.ndarray) -> Any:
             nw.new_series(
                 name,
                 column.tolist(),
-                frame.schema[name] if column.dtype != float else nw.Float64,
+                None
+                if column.dtype.kind in "fmM" or frame.schema[name] == nw.Unknown
+                else frame.schema[name],
                 backend="polars",
             )
             for name, column in changed.items()
@@ -43,27 +45,16 @@ def fill_in(X: Any, fitted: Fitted, completed: np.ndarray) -> Any:
 
 
 def _filled(column: pd.Series, schema: Schema, j: int, features: np.ndarray) -> pd.Series:
-    values, missing = np.asarray(schema.decode_column(j, features)), column.isna().to_numpy()
-    if schema.kinds[j] == LEVELS:
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            new = [
-                level
-                for level in pd.Series(values[missing]).dropna().unique()
-                if level not in column.cat.categories
-            ]
-            return column.cat.add_categories(new).mask(missing, values)
-        return column.astype(object).mask(missing, values).infer_objects()
-    if schema.kinds[j] == FLAG:
-        return column.astype(object).mask(missing, values >= 0.5).astype(bool)
-    if schema.kinds[j] == TIME:
-        return _filled_times(column, missing, values)
-    return column.astype(object).mask(missing, values).astype(float)
-
-
-def _filled_times(column: pd.Series, missing: np.ndarray, seconds: np.ndarray) -> pd.Series:
-    if pd.api.types.infer_dtype(column).startswith("timedelta"):
-        column, times = pd.to_timedelta(column), pd.to_timedelta(seconds, unit="s")
-    else:
-        column = pd.to_datetime(column)
-        times = pd.to_datetime(seconds, unit="s", utc=True).tz_convert(column.dt.tz)
-    return column.mask(missing, times.as_unit(column.dt.unit))
+    missing, kind, dtype = column.isna().to_numpy(), schema.kinds[j], column.dtype
+    values = pd.Series(schema.decode_column(j, features[missing]))
+    cells = column.to_numpy(object, copy=True)
+    cells[missing] = (values >= 0.5 if kind == FLAG else values).to_numpy(object)
+    filled = pd.Series(cells, dtype=object)
+    if kind == LEVELS and isinstance(dtype, pd.CategoricalDtype):
+        new = [level for level in values.dropna().unique() if level not in dtype.categories]
+        return filled.astype(column.cat.add_categories(new).dtype)
+    if kind == TIME:
+        return pd.to_datetime(filled, utc=True).dt.tz_convert(getattr(dtype, "tz", schema.zones.get(j)))
+    if kind == DURATION:
+        return pd.to_timedelta(filled)
+    return filled.infer_objects() if kind == LEVELS else filled.astype(bool if kind == FLAG else float)

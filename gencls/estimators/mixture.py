@@ -12,7 +12,7 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gencls.analytic.structure import DIAGONAL, FULL, SPHERICAL, TIED, Structure
-from gencls.checks import check_choice, check_count
+from gencls.checks import check_choice, check_count, listing
 from gencls.data.dataset import Dataset
 from gencls.data.labels import read_weights
 from gencls.estimators import scoring
@@ -156,4 +156,16 @@ def rank_mixtures(
                 }
             )
             advance(1)
+    _refuse_unequal_columns([row["model"] for row in rows])
     return pd.DataFrame(rows).sort_values(["degenerate", "bic"], kind="stable", ignore_index=True)
+
+
+def _refuse_unequal_columns(models: list[Any]) -> None:
+    """A covariance matrix leaves out a redundant column, and variances do not."""
+    kept = [set(model._model.kept) for model in models]
+    if disputed := set.union(*kept) - set.intersection(*kept):
+        names = [models[0]._fitted.schema.feature_names[j] for j in sorted(disputed)]
+        raise ValueError(
+            f"The other columns determine {listing(names)}, so these mixtures are densities of different "
+            "columns and their BICs cannot be ranked. Leave it out of X."
+        )

@@ -6,10 +6,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gencls.analytic.structure import DIAGONAL
 from gencls.checks import check_choice, listing
-from gencls.data.cells import FLAG, LEVELS, NUMBER, TIME, Cells
+from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, TIME_CONTENT, Cells
 from gencls.data.dataset import Dataset
 from gencls.estimators import discrete_blocks
 from gencls.estimators.block import Surveyed
@@ -24,7 +25,13 @@ FAMILIES: dict[str, Callable[[Dataset, np.ndarray], list[Surveyed]]] = {
     "poisson": discrete_blocks.survey_poisson,
     "multinomial": discrete_blocks.survey_multinomial,
 }
-USUAL_FAMILY = {NUMBER: "gaussian", TIME: "gaussian", FLAG: "bernoulli", LEVELS: "categorical"}
+USUAL_FAMILY = {
+    NUMBER: "gaussian",
+    TIME: "gaussian",
+    DURATION: "gaussian",
+    FLAG: "bernoulli",
+    LEVELS: "categorical",
+}
 
 
 class NaiveBayes(GenerativeClassifier):
@@ -93,7 +100,7 @@ class NaiveBayes(GenerativeClassifier):
                 and family not in ("categorical", "bernoulli")
                 and cells.column(j).dtype.kind == "O"
             ):
-                kinds[j] = NUMBER
+                kinds[j] = TIME_CONTENT.get(pd.api.types.infer_dtype(cells.column(j)), NUMBER)
         return kinds
 
     def _survey(self, data: Dataset, goal: Goal) -> list[Surveyed]:

@@ -22,7 +22,7 @@ from gencls.models.whitening import WhitenedCovariance, WhitenedMatrix
 from gencls.priors import Conjugate, Gaussian
 from gencls.result import Params
 
-KAPPA, MIXTURE_KAPPA = 1.0, 0.01
+MIXTURE_KAPPA = 0.01
 WORKING_COPIES = 12
 
 
@@ -70,7 +70,9 @@ class NormalBlock(Block):
             origin, unit = -self.units.kept_centre / self._scale, 1 / self._scale
         return Penalty(float(settings.lam), origin, unit)
 
-    def conjugate_prior(self, settings: Conjugate, statistics: Moments) -> NormalInverseWishart:
+    def conjugate_prior(
+        self, settings: Conjugate, statistics: Moments, is_labelled: bool
+    ) -> NormalInverseWishart:
         """With no labelled row to tune on, as in a mixture, the defaults are fixed and weak."""
         d, n_classes = self.twin.width, len(statistics.mean)
         p = 1 if self.structure.diagonal else d
@@ -79,16 +81,19 @@ class NormalBlock(Block):
         mean = np.zeros(d)
         if settings.mean is not None:
             mean = (self._per_column("mean", settings.mean) - self.units.kept_centre) / self._scale
-        psi, nu = self._psi(settings.psi), None if settings.nu is None else float(settings.nu)
-        if statistics.seen.any():
-            kappa = float(settings.kappa or KAPPA)
-            nu, multiple = evidence.tune(
-                self.structure, statistics, mean, kappa, nu, psi, settings.psi is None
+        psi, multiple = self._psi(settings.psi), None if settings.psi is None else 1.0
+        nu, kappa = settings.nu, settings.kappa
+        if is_labelled:
+            nu, multiple, kappa = evidence.tune(self.structure, statistics, mean, psi, nu, multiple, kappa)
+        elif statistics.seen.any():
+            # What a few labelled rows suggest must not weigh enough to overrule the many without a label.
+            worth = statistics.seen.sum(0).max()
+            nu, multiple, kappa = evidence.tune(
+                self.structure, statistics, mean, psi, nu, multiple, kappa or 1.0, worth
             )
         else:
-            kappa, nu = float(settings.kappa or MIXTURE_KAPPA), nu or p + 2.0
-            multiple = n_classes ** (-2 / d) if settings.psi is None else 1.0
-        return NormalInverseWishart(mean, kappa, float(nu), multiple * psi)
+            nu, multiple, kappa = nu or p + 2, multiple or n_classes ** (-2 / d), kappa or MIXTURE_KAPPA
+        return NormalInverseWishart(mean, float(kappa), float(nu), multiple * psi)
 
     def _per_column(self, name: str, value: Any) -> np.ndarray:
         if np.shape(value) not in ((), self.columns.shape):

@@ -18,7 +18,8 @@ COLUMNS = ["estimate", "std_error", "lower", "upper"]
 
 def summary(fitted: Fitted) -> pd.DataFrame:
     params = fitted.model.publish(fitted.params, fitted.schema)
-    if fitted.method != "bayes" and not fitted.standard_errors and not fitted.result.report.degenerate:
+    is_twin = np.isnan(fitted.result.report.log_likelihood)  # Converted, not fitted, so it has no errors.
+    if not (fitted.method == "bayes" or fitted.standard_errors or fitted.result.report.degenerate or is_twin):
         warn(
             "This fit has no standard errors: its objective is flat in some direction, or it has over "
             f"{MOST_DENSE_PARAMETERS:,} parameters. method='bayes' gives posterior intervals."
@@ -30,7 +31,10 @@ def summary(fitted: Fitted) -> pd.DataFrame:
         if "feature_2" in axes:  # A symmetric matrix needs only one triangle.
             table = table[np.triu(np.ones(params[name].shape, bool)).ravel()]
         parts.append(table)
-    return pd.concat(parts)
+    table = pd.concat(parts)
+    # Levels in order of appearance keep the index sorted, which pandas wants for lookups.
+    codes, levels = zip(*(pd.factorize(table.index.get_level_values(n)) for n in range(3)), strict=True)
+    return table.set_axis(pd.MultiIndex(levels, codes, names=table.index.names))
 
 
 def _columns(fitted: Fitted, name: str, estimate: np.ndarray) -> tuple[np.ndarray, ...]:

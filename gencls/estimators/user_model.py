@@ -242,7 +242,7 @@ def inspect(
 def _probe(problem: Problem, labels: Any) -> tuple[Any, ...]:
     program, X, y, _ = problem.terms[0]
     size = visit(problem, None).size
-    params = visit(problem, nudge(size)).params
+    params = visit(problem, jnp.asarray(nudge(size))).params
     sites = reading.run_at(program, X, y, params)
 
     def label_term(label: Any) -> Any:

@@ -11,11 +11,12 @@ import numpy as np
 from gencls.analytic import newton
 from gencls.analytic.em import memberships, row_groups
 from gencls.compute.precision import compiled
+from gencls.data.schema import Schema
 from gencls.estimators.fit_generative import GenerativeFit
 from gencls.estimators.fitted import Fitted
 from gencls.estimators.generative_model import GenerativeModel
 from gencls.estimators.logistic_model import LogisticModel
-from gencls.estimators.model import Rows
+from gencls.estimators.model import Model, Rows
 from gencls.inference.problem import Problem, flatten, unconstrain, visit
 from gencls.inference.solve import solve
 from gencls.result import Params, Result, pool_chains
@@ -28,6 +29,16 @@ class Pair(NamedTuple):
     measure: str
     witness: Result
     found: Result
+
+
+def readable(model: Model, schema: Schema, params: Params) -> Params:
+    """Still standardised, but with naive Bayes's level probabilities named after their columns."""
+    if not isinstance(model, GenerativeModel):
+        return params
+    named = {name: params[name] for name in ("pi", "mu", "var", "Sigma") if name in params}
+    for block in model.blocks:
+        named |= block.publish(params, schema) if block.is_discrete else {}
+    return named
 
 
 def by_newton(fitted: Fitted) -> Pair:

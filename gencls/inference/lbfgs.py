@@ -65,24 +65,31 @@ def minimise(
             sizes = np.abs(curvature[0])
             axes = curvature[1] / np.sqrt(np.maximum(sizes, FLATTEST * sizes.max()) + np.finfo(float).tiny)
             steps = steps_left if attempt == whitenings else min(steps_left, STEPS_PER_WHITENING)
-            further = _run(problem.rebased(found.u, axes), settings, np.zeros(len(start)), steps, advance)
+            stretch = np.abs(axes).max() / max(1, np.abs(found.u).max())
+            further = _run(
+                problem.rebased(found.u, axes), settings, np.zeros(len(start)), steps, advance, stretch
+            )
             found = Optimum(
                 found.u + axes @ further.u, further.converged, np.r_[found.losses, further.losses]
             )
     return found
 
 
-def _run(problem: Problem, settings: LBFGS, start: np.ndarray, steps: int, advance: Any) -> Optimum:
+def _run(
+    problem: Problem, settings: LBFGS, start: np.ndarray, steps: int, advance: Any, stretch: float = 1.0
+) -> Optimum:
+    """`stretch` converts distances in this problem's coordinates to those that the tolerance is about."""
+    tol = float(settings.tol / stretch)
     problem = jax.device_put(problem)
     state, losses, stopped = _begin(settings.memory, start), np.empty(0), False
     while len(losses) < steps and not stopped:
         allowed = min(CHUNK_STEPS, steps - len(losses))
-        state, taken, chunk, stopped = _advance(settings.memory, problem, state, allowed, float(settings.tol))
+        state, taken, chunk, stopped = _advance(settings.memory, problem, state, allowed, tol)
         losses = np.r_[losses, np.asarray(chunk)[: int(taken)]]
         advance(int(taken))
-    close_enough = max(settings.tol, STALLED_DISTANCE) if stopped else settings.tol
+    close_enough = max(tol, STALLED_DISTANCE / stretch) if stopped else tol
     on_boundary = problem.may_end_on_boundary and float(state.smallest_gradient) <= BOUNDARY_GRADIENT
-    return Optimum(np.asarray(state.u), on_boundary or float(state.distance) <= close_enough, losses)
+    return Optimum(np.asarray(state.u), bool(on_boundary or float(state.distance) <= close_enough), losses)
 
 
 def _optimizer(memory: int) -> optax.GradientTransformationExtraArgs:

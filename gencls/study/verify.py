@@ -102,7 +102,13 @@ class _Trial:
         tolerance = EXACT_TOLERANCE if isinstance(solver, LBFGS) else FIRST_ORDER_TOLERANCE
 
         def rows(pair: witness.Pair) -> list[dict[str, Any]]:
-            found = gaps.between_points(pair.witness.params, pair.found.params, pair.measure, tolerance)
+            both = [result.params for result in (pair.witness, pair.found)]
+            exact, params = (
+                both
+                if plan is None
+                else (witness.readable(plan.model, plan.data.schema, one) for one in both)
+            )
+            found = gaps.between_points(exact, params, pair.measure, tolerance)
             return _rows(found, pair.witness.report.solver, pair.found.report.solver)
 
         if isinstance(self.estimator, Classifier):
@@ -125,18 +131,21 @@ class _Trial:
         is_exact = plan is not None and plan.is_sufficient and isinstance(plan.goal.prior, Conjugate)
         self._refuse_without_witness(is_nuts and isinstance(self.estimator, Classifier))
         found = self.fit()
-        draws, report = found.result.draws or {}, found.result.report
+        report = found.result.report
         if is_nuts and not is_exact:
             scores = witness.posterior_scores(found, found.model.rows(self.data()))
             return _rows([*gaps.from_scores(*scores), *gaps.of_mixing(report)], "score", report.solver)
         reference = self.fit(solver="closed_form" if is_exact else "nuts")
         # Another seed than the solver's, so that the two sets of draws are independent.
         result = replace(reference, seed=reference.seed ^ 1).with_draws
+        expected, draws = (
+            witness.readable(found.model, found.schema, one.draws or {}) for one in (result, found.result)
+        )
         if is_nuts:
-            measured = [*gaps.from_exact_draws(result.draws or {}, draws), *gaps.of_mixing(report)]
+            measured = [*gaps.from_exact_draws(expected, draws), *gaps.of_mixing(report)]
         else:
             measured = [
-                *gaps.of_approximation(result.draws or {}, draws),
+                *gaps.of_approximation(expected, draws),
                 *(() if is_exact else gaps.of_mixing(result.report)),
             ]
         return _rows(measured, result.report.solver, report.solver)

@@ -1,0 +1,26 @@
+import tempfile
+
+import jax
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+matplotlib.use("Agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=8,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compile_cache(request):
+    """Compiling is most of the run time, so workers and later runs share what is compiled."""
+    cache = getattr(request.config, "cache", None)
+    folder = str(cache.mkdir(f"jax-{jax.__version__}")) if cache else tempfile.mkdtemp()
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

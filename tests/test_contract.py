@@ -1,0 +1,108 @@
+"""One contract, over every model, method and solver."""
+
+import pickle
+
+import jax
+import numpy as np
+import pytest
+from examples import clusters, mixed_table, overlapping
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import gencls
+from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, NaiveBayes
+
+MODELS = {
+    "lr": (LogisticRegression(), overlapping()),
+    "lda": (LDA(), overlapping()),
+    "qda": (QDA(), overlapping()),
+    "gnb": (GaussianNB(), overlapping()),
+    "gnb_shared": (GaussianNB(shared_variance=True), overlapping()),
+    "nb": (NaiveBayes(families={"visits": "poisson"}), mixed_table()),
+    "gmm": (GaussianMixture(3, covariance_type="diag", n_init=2), clusters()),
+}
+GENERIC = [
+    ("mle", "lbfgs"),
+    ("map", "lbfgs"),
+    ("mle", "adam"),
+    ("map", "sgd"),
+    ("bayes", "nuts"),
+    ("bayes", "svi"),
+    ("bayes", "laplace"),
+]
+
+
+def cases():
+    for name in MODELS:
+        analytic = {"lr": [], "gmm": [("mle", "em"), ("map", "em")]}.get(
+            name, [("mle", "closed_form"), ("map", "closed_form"), ("bayes", "closed_form"), ("map", "em")]
+        )
+        for method, solver in analytic + GENERIC:
+            is_quick = (method, solver) in analytic or name == "lr"
+            yield pytest.param(
+                (name, method, solver),
+                id=f"{name}-{method}-{solver}",
+                marks=() if is_quick else pytest.mark.slow,
+            )
+
+
+@pytest.fixture
+def compilations():
+    events = []
+
+    def listen(event, duration, **details):
+        if event.endswith("backend_compile_duration"):
+            events.append(details)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield events
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def test_the_compilation_counter_counts(compilations):
+    jax.jit(lambda x: x + 1)(1.0)
+    assert compilations
+
+
+@pytest.mark.parametrize("case", list(cases()))
+def test_contract(case, compilations, tmp_path):
+    name, method, solver = case
+    template, (X, y) = MODELS[name]
+    model = clone(template).set_params(method=method, solver=solver, random_state=0).fit(X, y)
+    report, proba = model.report_, model.predict_proba(X)
+    assert report.converged
+    assert report.solver == solver
+    assert not jax.config.jax_enable_x64
+
+    assert all(
+        type(value) is np.ndarray and value.dtype == np.float64 for value in [proba, *model.params_.values()]
+    )
+    assert_allclose(proba.sum(1), 1, atol=1e-14)
+    assert_allclose(np.exp(model.predict_log_proba(X)), proba, atol=1e-14)
+    assert_array_equal(
+        model.predict(X), proba.argmax(1) if name == "gmm" else model.classes_[proba.argmax(1)]
+    )
+    assert hasattr(model, "draws_") == (method == "bayes")
+    if method == "bayes":
+        assert {key: draws.shape[2:] for key, draws in model.draws_.items()} == {
+            key: value.shape for key, value in model.params_.items()
+        }
+    if name != "lr":
+        assert_allclose(
+            np.exp(model.predict_joint_log_proba(X) - model.score_samples(X)[:, None]), proba, atol=1e-12
+        )
+
+    # Every reading and solver lands near the MLE, since 150 rows outweigh the default priors.
+    assert np.abs(proba - clone(template).set_params(random_state=0).fit(X, y).predict_proba(X)).mean() < 0.04
+
+    compilations.clear()
+    again = clone(model).fit(X[:-3], y[:-3])
+    again.predict_proba(X[:7])
+    assert not compilations
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), proba)
+    if method == "bayes" or solver == "closed_form":  # Elsewhere saving compiles a Hessian, tested apart.
+        model.save(tmp_path / "model")
+        assert_array_equal(gencls.load(tmp_path / "model").predict_proba(X), proba)
+    if solver not in ("closed_form", "em"):
+        verification = gencls.verify(model, X, y)
+        assert verification.passed, verification

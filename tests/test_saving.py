@@ -1,0 +1,143 @@
+"""Saved models."""
+
+import datetime
+import enum
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from examples import diagonal_program, overlapping, saved_model_rows
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+
+import gencls
+from gencls import LDA, GaussianNB, LogisticRegression, NaiveBayes, priors, solvers
+from gencls.estimators import fitted
+
+X, Y = overlapping()
+COMMITTED = sorted((Path(__file__).parent / "saved").glob("format_*/*.gencls"))
+
+
+def reloaded(model, folder):
+    model.save(folder / "model.gencls")
+    return gencls.load(folder / "model.gencls")
+
+
+def test_every_model_has_a_committed_file():
+    assert {path.stem for path in COMMITTED} >= {"lr", "lda", "qda", "gnb", "nb", "gmm", "classifier"}
+
+
+@pytest.mark.parametrize("path", COMMITTED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_files_of_every_format_still_load(path):
+    expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
+    model = gencls.load(path, program=diagonal_program if path.stem == "classifier" else None)
+    rows, _ = saved_model_rows(path.stem)
+    assert list(model.feature_names_in_) == list(rows.columns)
+    assert_allclose(model.predict_proba(rows[:3]), expected["proba"], rtol=0, atol=1e-12)
+    assert model.summary()["std_error"].sum() == pytest.approx(expected["total_error"], rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LogisticRegression(solver=solvers.LBFGS(max_iter=300)),
+        LogisticRegression(method="bayes", random_state=3),
+        LDA(method="bayes", prior=priors.Conjugate(psi=np.eye(4)), predictive="average"),
+    ],
+    ids=["point", "sampled", "exact"],
+)
+def test_a_model_comes_back_whole(model, tmp_path):
+    rows = pd.DataFrame(X, columns=list("abcd"))
+    loaded = reloaded(model.fit(rows, pd.Series(Y, name="kind")), tmp_path)
+    assert loaded.get_params() == model.get_params()
+    assert (loaded.target_name_, loaded.prior_, loaded.log_evidence_) == (
+        "kind",
+        model.prior_,
+        model.log_evidence_,
+    )
+    assert repr(loaded.report_) == repr(model.report_)
+    assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows))
+    assert_frame_equal(loaded.summary(), model.summary())
+    if model.method == "bayes":
+        with pytest.warns(UserWarning, match=r"to_arviz\(X, y\)"):
+            assert loaded.to_arviz().posterior.equals(model.to_arviz().posterior)
+        assert loaded.to_arviz(rows, Y).log_likelihood.equals(model.to_arviz().log_likelihood)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["né", "=1+1", "日本"],
+        [-1, 2**60, 5],
+        [(1, "a"), (1, "b"), (2, "a")],
+        [datetime.date(2020, 1, day) for day in (1, 2, 3)],
+        list(pd.date_range("2020", periods=3, tz="UTC")),
+        list(pd.interval_range(0.0, 3.0)),
+    ],
+)
+def test_labels_and_levels_keep_their_type(names, tmp_path):
+    labels = pd.Series([names[k] for k in Y])
+    rows = pd.DataFrame({"x": X[:, 0], 7: labels[::-1].reset_index(drop=True).astype("category")})
+    model = NaiveBayes().fit(rows, labels)
+    loaded = reloaded(model, tmp_path)
+    assert (list(loaded.classes_), loaded.classes_.dtype, loaded.levels_) == (
+        list(model.classes_),
+        model.classes_.dtype,
+        model.levels_,
+    )
+    assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows))
+
+
+def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
+    path = tmp_path / "model.gencls"
+    LDA().fit(X, Y).save(path)
+    before = path.read_bytes()
+    with pytest.raises(TypeError, match="cannot be saved without pickle"):
+        LDA().fit(X, np.array(list(enum.Enum("Tree", "ash elm oak")))[Y]).save(path)
+
+    def full_disk(*arguments, **options):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np, "save", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        GaussianNB().fit(X, Y).save(path)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_damaged_foreign_and_newer_files(tmp_path):
+    path = tmp_path / "model.gencls"
+    model = LDA().fit(X, Y)
+    model.save(path)
+    whole = path.read_bytes()
+    at = whole.index(model._fitted.result.params["mu"].tobytes())
+    for content in (
+        b"",
+        whole[:10],
+        whole[: len(whole) // 2],
+        whole[:-1],
+        whole[:at] + b"\x55" * 8 + whole[at + 8 :],
+    ):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            gencls.load(path)
+    np.savez(tmp_path / "other.npz", X)
+    for content in pickle.dumps(model), b"a,b\n1,2\n", (tmp_path / "other.npz").read_bytes():
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not a gencls model file"):
+            gencls.load(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("gencls.json", json.dumps({"format_version": 99}))
+    with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
+        gencls.load(path)
+
+
+def test_a_pickle_drops_many_rows_but_not_what_they_were_for(monkeypatch):
+    model = LogisticRegression().fit(X, Y)
+    monkeypatch.setattr(fitted, "MOST_CELLS_KEPT", 100)
+    assert len(pickle.dumps(model)) < X.nbytes
+    assert_frame_equal(pickle.loads(pickle.dumps(model)).summary(), model.summary())
