@@ -57,9 +57,9 @@ def measure(X: np.ndarray, y: np.ndarray, repeats: int, seed: int) -> Iterator[d
                 log_proba = kind(method="bayes").fit(X[train], y[train]).predict_log_proba(X[~train])
                 yield case | {"setting": "gencls", "log_loss": log_loss(log_proba, y[~train])}
                 for form, rows in forms.items():
-                    for peer in peers:
+                    for index, peer in enumerate(peers):
                         yield case | {
-                            "setting": f"{form} {peer}",
+                            "setting": f"{form} {index}",
                             "log_loss": peer_log_loss(peer, rows, y, train),
                         }
 

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 from examples import overlapping
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import naive_bayes
 
-from gencls import GaussianNB, NaiveBayes
+from gencls import GaussianNB, NaiveBayes, compare
 
 X, Y = overlapping()
 TABLE = pd.DataFrame(X, columns=list("abcd"))
@@ -86,3 +87,9 @@ def test_a_polars_enum_keeps_its_order():
 def test_a_nan_that_numpy_turned_into_text_is_still_a_missing_label():
     labels = np.array([np.nan, *np.array(["a", "b", "c"])[Y[1:]]])
     assert list(GaussianNB().fit(X, labels).classes_) == ["a", "b", "c"]
+
+
+def test_compare_gives_a_baseline_dates_and_durations_as_numbers():
+    baseline = naive_bayes.GaussianNB(var_smoothing=0)
+    table = compare(TIMES, Y, models=["gnb"], methods=["mle"], baselines=[baseline]).table
+    assert table["log_loss"][0] == pytest.approx(table["log_loss"][1])

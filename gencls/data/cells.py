@@ -159,8 +159,10 @@ def as_numbers(column: pd.Series, name: str) -> np.ndarray:
     raise ValueError(f"Column {name} cannot be read as numbers.")
 
 
-def as_seconds(column: pd.Series, name: str, kind: str) -> np.ndarray:
-    """Dates as seconds since 1970, and durations as seconds."""
+def as_floats(column: pd.Series, name: str, kind: str) -> np.ndarray:
+    """Any column but one of levels. Dates become seconds since 1970, and durations seconds."""
+    if kind not in (TIME, DURATION):
+        return as_numbers(column, name)
     content = pd.api.types.infer_dtype(column)
     if column.count() == 0:
         return np.full(len(column), np.nan)

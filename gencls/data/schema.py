@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gencls.checks import listing
-from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, Cells, as_numbers, as_seconds, kind_of
+from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, Cells, as_floats, kind_of
 from gencls.data.labels import refuse_identifiers, sorted_order
 
 
@@ -129,10 +129,7 @@ class Schema:
         for j, span in enumerate(self.spans):
             column, title = cells.column(j), _title(self.names, j)
             if j not in self.levels:
-                kind = self.kinds[j]
-                matrix[:, span.start] = (
-                    as_seconds(column, title, kind) if kind in (TIME, DURATION) else as_numbers(column, title)
-                )
+                matrix[:, span.start] = as_floats(column, title, self.kinds[j])
                 continue
             codes = _codes(column, self.levels[j], title)[:, None]
             matrix[:, span] = np.where(

@@ -35,7 +35,7 @@ def readable(model: Model, schema: Schema, params: Params) -> Params:
     """Still standardised, but with naive Bayes's level probabilities named after their columns."""
     if not isinstance(model, GenerativeModel):
         return params
-    named = {name: params[name] for name in ("pi", "mu", "var", "Sigma") if name in params}
+    named: Params = {name: params[name] for name in ("pi", "mu", "var", "Sigma") if name in params}
     for block in model.blocks:
         named |= block.publish(params, schema) if block.is_discrete else {}
     return named

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from gencls.compute.memory import require_memory
-from gencls.data.cells import LEVELS, TIME, as_numbers, as_seconds
+from gencls.data.cells import LEVELS, as_floats
 from gencls.study.dataset import StudyData
 
 
@@ -47,9 +47,7 @@ class Preparation:
         has_gaps = any(column.hasnans for column in columns)
         if not (self.encode or has_gaps):
             return [column.array for column in columns]
-        numbers = [
-            (as_seconds if kind == TIME else as_numbers)(column, repr(column.name)) for column in columns
-        ]
+        numbers = [as_floats(column, repr(column.name), kind) for column in columns]
         if not (self.fill and has_gaps):
             return numbers
         seen = ~np.isnan(numbers[0])
