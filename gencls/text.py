@@ -89,4 +89,4 @@ def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str]) -> 
 def write_text(text: str, path: str | os.PathLike[str]) -> None:
     """Write UTF-8 text to `path`, which is replaced whole or not at all."""
     with replacing(path) as file:
-        file.write(text.encode("utf-8", "backslashreplace"))
+        file.write(text.encode())

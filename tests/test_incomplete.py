@@ -66,11 +66,11 @@ def test_the_fit_with_holes_and_unlabelled_rows_is_a_peak_of_their_likelihood(ki
     assert model.report_.log_likelihood == pytest.approx(peak)
     assert np.diff(model.report_.trace).min() > -1e-9
     for name, value in model.params_.items():
-        step = 1e-4 * rng.normal(size=value.shape)
+        step = 1e-5 * rng.normal(size=value.shape)
         step = step + step.mT if name == "Sigma" else step - step.mean()
         up, down = (log_likelihood(model.params_ | {name: value + sign * step}) for sign in (1, -1))
         assert max(up, down) < peak
-        assert abs(up - down) < 1e-8
+        assert abs(up - down) < 1e-9
 
 
 def test_naive_bayes_learns_from_unlabelled_rows():
