@@ -1,6 +1,7 @@
 """One contract, over every model, method and solver."""
 
 import pickle
+import warnings
 
 import jax
 import numpy as np
@@ -8,9 +9,10 @@ import pytest
 from examples import clusters, mixed_table, overlapping
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 import gencls
-from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, NaiveBayes
+from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, NaiveBayes, solvers
 
 MODELS = {
     "lr": (LogisticRegression(), overlapping()),
@@ -31,6 +33,13 @@ GENERIC = [
     ("bayes", "laplace"),
 ]
 
+# Another number of steps must compile nothing either.
+SHORTER = {
+    "adam": solvers.Optax("adam", steps=600),
+    "sgd": solvers.Optax("sgd", steps=600, batch_size=32),
+    "svi": solvers.SVI(steps=600),
+}
+
 
 def cases():
     for name in MODELS:
@@ -38,7 +47,7 @@ def cases():
             name, [("mle", "closed_form"), ("map", "closed_form"), ("bayes", "closed_form"), ("map", "em")]
         )
         # Sharing its variances changes only a shape in a program that is covered in full.
-        generic = [("map", "lbfgs"), ("bayes", "nuts")] if name == "gnb_shared" else GENERIC
+        generic = [("map", "lbfgs"), ("bayes", "laplace")] if name == "gnb_shared" else GENERIC
         for method, solver in analytic + generic:
             is_quick = (method, solver) in analytic or name == "lr"
             yield pytest.param(
@@ -98,7 +107,9 @@ def test_contract(case, compilations, tmp_path):
         assert_allclose(proba, clone(model).set_params(solver="closed_form").fit(X, y).predict_proba(X))
 
     compilations.clear()
-    again = clone(model).fit(X[:-3], y[:-3])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        again = clone(model).set_params(solver=SHORTER.get(solver, solver)).fit(X[:-3], y[:-3])
     again.predict_proba(X[:7])
     assert not compilations
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), proba)

@@ -109,7 +109,9 @@ def test_an_off_by_one_in_the_witness_fails(monkeypatch):
 @slow
 def test_a_missing_jacobian_fails(monkeypatch):
     monkeypatch.setattr(whitening.WhitenedCovariance, "log_abs_det_jacobian", lambda *arguments: 0.0)
-    assert not verify(LDA(method="bayes"), IRIS[0][50::5, :1], IRIS[1][50::5]).passed
+    weak = priors.Conjugate(nu=3.0, kappa=1.0, psi=1.0)  # A tuned ν can be so large as to drown the Jacobian.
+    table = verify(LDA(method="bayes", prior=weak), IRIS[0][50::5, :1], IRIS[1][50::5]).table
+    assert "Sigma" in set(table.loc[~table["passed"], "parameter"])
 
 
 @pytest.mark.parametrize(("shift", "stretch", "passes"), [(0, 1, True), (0.15, 1, False), (0, 1.15, False)])
