@@ -23,13 +23,9 @@ def fit(
         str, Option(metavar="NAME", help="mle, map (the posterior's mode) or bayes (the whole posterior).")
     ] = "mle",
     prior: Annotated[str | None, Option(metavar="NAME", help=options.PRIOR_HELP)] = None,
-    lam: Annotated[
-        float | None, Option(metavar="X", help="The Gaussian prior's strength, 0.5 unless given.")
-    ] = None,
-    components: Annotated[int | None, Option(metavar="K", min=1, help="Components of gmm.")] = None,
-    covariance_type: Annotated[
-        str | None, Option(metavar="NAME", help="For gmm: full (the default), tied, diag or spherical.")
-    ] = None,
+    lam: options.Lam = None,
+    components: options.Components = None,
+    covariance_type: options.CovarianceType = None,
     shared_variance: Annotated[
         bool, Option("--shared-variance", help="For gnb: one variance per column for all classes.")
     ] = False,

@@ -37,6 +37,11 @@ ModelFile = Annotated[str, Argument(metavar="FILE", help="A model saved by `genc
 CsvOut = Annotated[
     str | None, Option("--out", "-o", metavar="FILE", help="Write the CSV here, not to stdout.")
 ]
+Lam = Annotated[float | None, Option(metavar="X", help="The Gaussian prior's strength, 0.5 unless given.")]
+Components = Annotated[int | None, Option(metavar="K", min=1, help="Components of gmm.")]
+CovarianceType = Annotated[
+    str | None, Option(metavar="NAME", help="For gmm: full (the default), tied, diag or spherical.")
+]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same numbers.")]
 
 

@@ -42,13 +42,9 @@ def verify(
         ),
     ] = None,
     prior: Annotated[str | None, Option(metavar="NAME", help=options.PRIOR_HELP)] = None,
-    lam: Annotated[
-        float | None, Option(metavar="X", help="The Gaussian prior's strength, 0.5 unless given.")
-    ] = None,
-    components: Annotated[int | None, Option(metavar="K", min=1, help="Components of gmm.")] = None,
-    covariance_type: Annotated[
-        str | None, Option(metavar="NAME", help="For gmm: full (the default), tied, diag or spherical.")
-    ] = None,
+    lam: options.Lam = None,
+    components: options.Components = None,
+    covariance_type: options.CovarianceType = None,
     descent: Descent,
     sampling: Sampling,
     seed: Seed = 0,

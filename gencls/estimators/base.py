@@ -18,7 +18,7 @@ from gencls.data.dataset import Dataset
 from gencls.data.labels import encode_labels, read_labels, read_weights
 from gencls.data.schema import Schema
 from gencls.estimators import scoring
-from gencls.estimators.degeneracy import RIDGE
+from gencls.estimators.degeneracy import RIDGE, refuse_all_constant
 from gencls.estimators.fitted import Fitted
 from gencls.estimators.goal import Goal, Prior, seed_from
 from gencls.estimators.inference_data import to_arviz
@@ -103,8 +103,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         if schema.levels:
             remedy = "Leave out or group the columns with many levels, or use NaiveBayes."
             require_memory(2 * n * schema.width, f"Coding X as {schema.width:,} numeric columns", remedy)
-        if schema.width == 0:
-            raise ValueError("No column of X varies, so there is nothing to learn from.")
+        refuse_all_constant(schema.width)
         matrix = schema.encode(cells)
         return Dataset(
             matrix if rows is None else matrix[rows], schema, codes, weight, classes, positions=rows
