@@ -18,6 +18,7 @@ if _TYPE_CHECKING:
     from gencls.exceptions import DegenerateFitWarning
     from gencls.result import Report
     from gencls.study.compare import Comparison, compare
+    from gencls.study.learning_curve import learning_curve
     from gencls.study.verify import Verification, verify
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Report",
     "Verification",
     "compare",
+    "learning_curve",
     "load",
     "load_bundled",
     "plots",
@@ -59,6 +61,7 @@ _HOMES = {
     "exceptions": ["DegenerateFitWarning"],
     "result": ["Report"],
     "study.compare": ["Comparison", "compare"],
+    "study.learning_curve": ["learning_curve"],
     "study.verify": ["Verification", "verify"],
 }
 

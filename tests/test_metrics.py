@@ -34,7 +34,7 @@ def test_calibration_bins_match_scikit_learn(predictions):
     accuracy, confidence = calibration_curve(
         scores["accuracy"], scores["confidence"], n_bins=10, strategy="uniform"
     )
-    np.testing.assert_allclose(bins[["accuracy", "confidence"]].T, [accuracy, confidence])
+    np.testing.assert_allclose([bins["accuracy"], bins["confidence"]], [accuracy, confidence])
 
 
 def test_calibration_error_by_hand():

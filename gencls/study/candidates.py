@@ -8,14 +8,16 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from gencls import priors
+from gencls.estimators.base import Estimator
 from gencls.estimators.classifier import Classifier
 from gencls.estimators.goal import METHODS
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.study.baselines import baseline_preparation, check_baseline
-from gencls.study.catalogue import by_unique_name, chosen_priors, default_prior, named_models, prior_name
+from gencls.study.catalogue import by_unique_name, chosen_priors, named_models, prior_name
 from gencls.study.dataset import StudyData
+from gencls.study.internals import default_prior, goal_of
 from gencls.study.options import one_of, one_or_many
 from gencls.study.preparation import Preparation
 from gencls.study.solver_choice import assign_sampler, share_solver
@@ -97,12 +99,24 @@ def choose_candidates(
     return candidates + _baselines(baselines, named, data, for_density), notes
 
 
+def lone_candidate(estimator: Any, data: StudyData) -> Candidate:
+    """An estimator as it is set, be it gencls's or scikit-learn's."""
+    name = type(estimator).__name__
+    if isinstance(estimator, Estimator):
+        _check_kinds({name: estimator}, data)
+        return Candidate(name, goal_of(estimator).method, "", estimator, _preparation(estimator))
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise TypeError(f"estimator must be an estimator object, such as LDA(), not {estimator!r}.")
+    _check_kinds({name: estimator}, data)
+    return _baselines({name: estimator}, {}, data, for_density=False)[0]
+
+
 def _check_kinds(named: dict[str, Any], data: StudyData) -> bool:
     classifiers = [name for name, model in named.items() if not isinstance(model, GaussianMixture)]
     if classifiers and len(classifiers) < len(named):
         raise ValueError("A mixture is scored by p(x) and a classifier by p(y | x). Compare them separately.")
     if classifiers and data.classes is None:
-        raise ValueError(f"{classifiers[0]} needs class labels. Give them, or compare the model 'gmm'.")
+        raise ValueError(f"{classifiers[0]} needs class labels. Give them as y, or use a mixture.")
     return not classifiers
 
 
@@ -149,8 +163,11 @@ def _candidate(name: str, model: Any, method: str, label: str, prior: Any) -> Ca
     estimator = clone(model).set_params(method=method)
     if not isinstance(model, Classifier):
         estimator.set_params(prior=prior)
-    needs_every_cell = isinstance(model, LogisticRegression | Classifier)
-    return Candidate(name, method, label, estimator, Preparation(fill=needs_every_cell))
+    return Candidate(name, method, label, estimator, _preparation(model))
+
+
+def _preparation(model: Estimator) -> Preparation:
+    return Preparation(fill=isinstance(model, LogisticRegression | Classifier))
 
 
 def _baselines(baselines: Any, models: dict[str, Any], data: StudyData, for_density: bool) -> list[Candidate]:

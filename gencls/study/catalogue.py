@@ -131,10 +131,6 @@ def chosen_priors(given: Any, lam: Any) -> list[Any]:
     return chosen
 
 
-def default_prior(model: Any) -> Any:
-    return model._default_prior if model.prior is None else model.prior
-
-
 def prior_name(prior: Any) -> str:
     if isinstance(prior, priors.Gaussian):
         flags = ["raw"] * (not prior.standardize) + ["intercept"] * prior.penalize_intercept

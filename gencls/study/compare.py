@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from gencls.study.candidates import choose_candidates
 from gencls.study.comparison import Comparison
-from gencls.study.dataset import read_dataset, read_test_set
-from gencls.study.options import whole_number
+from gencls.study.dataset import read_dataset
+from gencls.study.options import read_seed
 from gencls.study.running import run_study
 from gencls.study.splits import plan_splits
 
@@ -60,18 +58,12 @@ def compare(
         random_state: seeds the splits and every fit. With `None` a seed is drawn and recorded.
         name: what to call the data in titles.
     """
-    if random_state is None:
-        random_state = int(np.random.default_rng().integers(2**31))
-    seed = whole_number("random_state", random_state, 0)
-    if seed >= 2**32:
-        raise ValueError(f"random_state must be below 2**32, but is {seed}.")
-    data = read_dataset(X, y, sample_weight)
+    seed, data = read_seed(random_state), read_dataset(X, y, sample_weight)
     candidates, notes = choose_candidates(
         data, models, methods, priors, lam, baselines, components, covariance_type, sampler
     )
     if candidates[0].is_density and data.classes is not None:
         data = data.without_labels()
         notes.append("Mixtures do not use the labels.")
-    test_data = None if test is None else read_test_set(test, data)
-    plan = plan_splits(data, test_data, folds, repeats, train_sizes, seed)
+    plan = plan_splits(data, test, folds, repeats, train_sizes, seed)
     return Comparison(run_study(candidates, plan, seed), notes, name)

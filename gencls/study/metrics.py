@@ -1,47 +1,58 @@
 """Scores of held-out predictions, and their standard errors."""
 
-import numpy as np
-import pandas as pd
+from typing import Any
 
-CALIBRATION_BINS = 10
+import numpy as np
+
+INNER_BIN_EDGES = np.linspace(0, 1, 11)[1:-1]
+
+
+def averaged_scores(is_density: bool) -> list[str]:
+    """The scores that are means over rows, and so have a standard error."""
+    return ["log_density"] if is_density else ["accuracy", "log_loss", "brier"]
 
 
 def row_scores(log_proba: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
-    """Each row's scores, all (n,), from log probabilities (n, K) and true class indices (n,)."""
-    proba = np.exp(log_proba)
-    truth = np.eye(log_proba.shape[1])[codes]
+    """Each row's scores, all (..., n), from log probabilities (..., n, K) and true class indices (..., n)."""
+    # NumPy is slow along a short last axis.
+    log_proba = np.ascontiguousarray(np.moveaxis(log_proba, -1, 0))
+    proba, truth = np.exp(log_proba), np.equal.outer(np.arange(len(log_proba)), codes)
     return {
-        "accuracy": (log_proba.argmax(axis=1) == codes).astype(float),
+        "accuracy": (log_proba.argmax(axis=0) == codes).astype(float),
         # Never clipped: a confident mistake costs what it costs.
-        "log_loss": 0.0 - log_proba[np.arange(len(codes)), codes],
-        "brier": ((proba - truth) ** 2).sum(axis=1),
-        "confidence": proba.max(axis=1),
+        "log_loss": 0.0 - np.where(truth, log_proba, 0.0).sum(axis=0),
+        "brier": ((proba - truth) ** 2).sum(axis=0),
+        "confidence": proba.max(axis=0),
+    }
+
+
+def mean_scores(names: list[str], scores: dict[str, np.ndarray], weights: np.ndarray) -> dict[str, Any]:
+    """Weighted means over the last axis, and NaN for a score that a fit did not give."""
+    return {
+        name: np.vecdot(scores[name], weights) / weights.sum(-1) if name in scores else np.nan
+        for name in names
     }
 
 
 def calibration_bins(
-    confidence: np.ndarray, correct: np.ndarray, weights: np.ndarray, bins: int = CALIBRATION_BINS
-) -> pd.DataFrame:
+    confidence: np.ndarray, correct: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
     """Mean `confidence`, `accuracy`, `share` of the weight and `rows` in each occupied bin of (0, 1]."""
-    index = np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], confidence)
-    mass = np.bincount(index, weights, bins)
+    index = np.searchsorted(INNER_BIN_EDGES, confidence)
+    mass = np.bincount(index, weights)
     used = mass > 0
-    return pd.DataFrame(
-        {
-            "confidence": np.bincount(index, weights * confidence, bins)[used] / mass[used],
-            "accuracy": np.bincount(index, weights * correct, bins)[used] / mass[used],
-            "share": mass[used] / mass.sum(),
-            "rows": np.bincount(index, minlength=bins)[used],
-        }
-    )
+    return {
+        "confidence": np.bincount(index, weights * confidence)[used] / mass[used],
+        "accuracy": np.bincount(index, weights * correct)[used] / mass[used],
+        "share": mass[used] / mass.sum(),
+        "rows": np.bincount(index)[used],
+    }
 
 
 def calibration_error(confidence: np.ndarray, correct: np.ndarray, weights: np.ndarray) -> float:
     """The mean gap between the predicted class's probability and how often it is right."""
-    if np.isnan(confidence).any():
-        return np.nan
     bins = calibration_bins(confidence, correct, weights)
-    return float(bins["share"] @ (bins["accuracy"] - bins["confidence"]).abs())
+    return float(bins["share"] @ np.abs(bins["accuracy"] - bins["confidence"]))
 
 
 def resampled_error(split_means: np.ndarray, test_to_train: float) -> float:

@@ -3,12 +3,22 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from gencls.checks import check_choice, check_count
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
     check_count(name, value, least)
     return int(value)
+
+
+def read_seed(random_state: Any) -> int:
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**31))
+    if (seed := whole_number("random_state", random_state, 0)) >= 2**32:
+        raise ValueError(f"random_state must be below 2**32, but is {seed}.")
+    return seed
 
 
 def one_or_many(name: str, value: Any) -> list[Any]:

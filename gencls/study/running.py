@@ -4,12 +4,14 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from gencls.progress import progress
 from gencls.study.baselines import baseline_log_proba, seeded, weight_arguments
+from gencls.study.batches import Scored, score_in_batches
 from gencls.study.candidates import Candidate
 from gencls.study.dataset import StudyData
 from gencls.study.metrics import row_scores
@@ -53,30 +55,53 @@ class Study:
 
 
 def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
-    per_candidate = len(plan.splits) + sum(map(len, plan.curves.values())) + 1
+    per_candidate = len(plan.splits) + len(plan.curve_splits) + 1
     with progress("Comparing", len(candidates) * per_candidate) as advance:
         return Study(plan, [_run_candidate(one, plan, seed, advance) for one in candidates], seed)
 
 
-def _run_candidate(candidate: Candidate, plan: Plan, seed: int, advance: Callable[[int], None]) -> Record:
-    def run(split: Split) -> tuple[Outcome, Any]:
-        result = _attempt(candidate, plan.training_set(split), plan.scored.take(split.test), seed)
-        advance(1)
-        return result
+def run_split(candidate: Candidate, plan: Plan, split: Split, seed: int) -> tuple[Outcome, Any]:
+    """How the fit went, and the fitted estimator unless it failed."""
+    return _attempt(candidate, plan.training_set(split), plan.scored.take(split.test), seed)
 
-    final, fitted = None, None
-    if plan.test_set is not None:  # The one split already trains on all rows.
-        final, fitted = run(plan.splits[0])
-        outcomes = [final]
-    else:
-        outcomes = [run(split)[0] for split in plan.splits]
-        if not candidate.is_baseline:
-            final, fitted = _attempt(candidate, plan.data, None, seed)
-    advance(1)
-    curves = {size: [run(split)[0] for split in splits] for size, splits in plan.curves.items()}
+
+def _run_candidate(candidate: Candidate, plan: Plan, seed: int, advance: Callable[[int], None]) -> Record:
+    outcomes = []
+    for split in plan.splits:
+        outcome, fitted = run_split(candidate, plan, split, seed)
+        outcomes.append(outcome)
+        advance(1)
+    final: Outcome | None = outcomes[-1]  # With a test set, the one split has trained on all rows.
     if candidate.is_baseline:
         final, fitted = None, None
-    return Record(candidate, outcomes, curves, final, fitted)
+    elif plan.test_set is None:
+        final, fitted = _attempt(candidate, plan.data, None, seed)
+    advance(1)
+    return Record(candidate, outcomes, _run_curves(candidate, plan, seed, outcomes, advance), final, fitted)
+
+
+def _run_curves(
+    candidate: Candidate, plan: Plan, seed: int, whole: list[Outcome], advance: Callable[[int], None]
+) -> dict[int, list[Outcome]]:
+    """`whole` has the outcomes of the plan's own splits, which a subset of full size need not repeat."""
+    splits, known = plan.curve_splits, {}
+
+    def keep(batch: Scored) -> None:
+        for index, fit in enumerate(batch.fits):
+            own = {name: rows[index, : len(splits[fit].test)] for name, rows in batch.scores.items()}
+            known[fit] = Outcome("ok", scores=own)
+
+    def outcome(fit: int, split: Split) -> Outcome:
+        if fit in known:
+            return known[fit]
+        advance(1)
+        if len(split.train) == len(plan.splits[fit % len(whole)].train):
+            return whole[fit % len(whole)]
+        return run_split(candidate, plan, split, seed)[0]
+
+    score_in_batches(candidate, plan, splits, keep, advance)
+    outcomes = (outcome(fit, split) for fit, split in enumerate(splits))
+    return {size: list(islice(outcomes, len(of_size))) for size, of_size in plan.curves.items()}
 
 
 def _attempt(

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from gencls import priors, solvers
+from gencls import solvers
 from gencls.checks import check_choice
-from gencls.estimators.gaussian import LDA, QDA
-from gencls.estimators.generative import GenerativeClassifier
 from gencls.estimators.goal import SAMPLERS, SOLVERS
 from gencls.study.dataset import StudyData
+from gencls.study.internals import needs_sampler
 
 # A held-out score needs far fewer draws than a reported interval, and a study repeats each fit.
 SHORT_NUTS = solvers.NUTS(warmup=300, draws=500, chains=2)
@@ -42,7 +41,7 @@ def assign_sampler(named: list[tuple[str, Any]], data: StudyData, sampler: Any) 
         for name, estimator in named
         if estimator.method == "bayes"
         and estimator.solver == "auto"
-        and not _has_exact_posterior(estimator, data)
+        and needs_sampler(estimator, data.X, data.labels, data.weights)
     ]
     if not needy:
         if sampler is not None:
@@ -63,12 +62,3 @@ def _read_sampler(sampler: Any) -> Any:
         return sampler or SHORT_NUTS
     check_choice("sampler", sampler, SAMPLERS)
     return SOLVERS[sampler]
-
-
-def _has_exact_posterior(estimator: Any, data: StudyData) -> bool:
-    return (
-        isinstance(estimator, GenerativeClassifier)
-        and isinstance(estimator.prior, priors.Conjugate)
-        and bool(data.scorable.all())
-        and not (isinstance(estimator, LDA | QDA) and data.missing_cells)
-    )

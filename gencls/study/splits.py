@@ -1,23 +1,22 @@
 """Which rows each fit learns from, and which it is scored on."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from gencls.checks import listing
-from gencls.study.dataset import StudyData
+from gencls.study.dataset import StudyData, read_test_set
 from gencls.study.metrics import resampled_error, test_set_error
 from gencls.study.options import counted, one_or_many, whole_number
 
 DEFAULT_FOLDS = 5
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     """Row positions. Unlabelled rows are not listed: they join every training set."""
 
     repeat: int
@@ -46,6 +45,11 @@ class Plan:
     def folds(self) -> int | None:
         return len(self.splits) // self.repeats if self.test_set is None else None
 
+    @property
+    def curve_splits(self) -> list[Split]:
+        """Those of every training size, from the smallest."""
+        return [split for splits in self.curves.values() for split in splits]
+
     def training_set(self, split: Split) -> StudyData:
         return self.data.take(np.union1d(split.train, np.flatnonzero(~self.data.scorable)))
 
@@ -65,9 +69,8 @@ class Plan:
         return float(means.mean()), resampled_error(means, ratio)
 
 
-def plan_splits(
-    data: StudyData, test_set: StudyData | None, folds: Any, repeats: Any, train_sizes: Any, seed: int
-) -> Plan:
+def plan_splits(data: StudyData, test: Any, folds: Any, repeats: Any, train_sizes: Any, seed: int) -> Plan:
+    test_set = None if test is None else read_test_set(test, data)
     repeats = whole_number("repeats", repeats, 1)
     if test_set is None:
         folds = DEFAULT_FOLDS if folds is None else whole_number("folds", folds, 2)
@@ -78,18 +81,18 @@ def plan_splits(
             raise ValueError("Give folds or test, not both: a test set takes the place of the folds.")
         if repeats > 1 and train_sizes is None:
             raise ValueError("With a test set there is nothing to repeat. Drop repeats, or add train_sizes.")
-        train, test = np.flatnonzero(data.scorable), np.flatnonzero(test_set.scorable)
-        pools = [Split(repeat, 0, train, test) for repeat in range(repeats)]
-        splits, left_out = pools[:1], len(test_set) - len(test)
+        train, scored = np.flatnonzero(data.scorable), np.flatnonzero(test_set.scorable)
+        pools = [Split(repeat, 0, train, scored) for repeat in range(repeats)]
+        splits, left_out = pools[:1], len(test_set) - len(scored)
         notes = [f"Not scored, for lack of a label: {counted(left_out, 'test row')}."] if left_out else []
     curves = {}
     if train_sizes is not None:
         rng = np.random.default_rng(seed)
-        orders = [_stratified_order(pool.train, data.codes, rng) for pool in pools]
-        for size in _sizes(train_sizes, data, min(map(len, orders))):
-            curves[size] = [
-                replace(pool, train=np.sort(order[:size])) for pool, order in zip(pools, orders, strict=True)
-            ]
+        most = min(len(pool.train) for pool in pools)
+        orders = np.array([_stratified_order(pool.train, data.codes, rng)[:most].copy() for pool in pools])
+        for size in _sizes(train_sizes, data, most):
+            subsets = zip(pools, np.sort(orders[:, :size]), strict=True)
+            curves[size] = [Split(pool.repeat, pool.fold, rows, pool.test) for pool, rows in subsets]
     return Plan(data, test_set, splits, curves, repeats, notes)
 
 
@@ -126,9 +129,9 @@ def _cross_validation(data: StudyData, folds: int, repeats: int, seed: int) -> t
 def _stratified_order(rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Shuffle `rows` so that every long enough prefix has each class, in about its proportion."""
     rows = rng.permutation(rows)
-    position = np.empty(len(rows))
-    for code in np.unique(codes[rows]):
-        members = np.flatnonzero(codes[rows] == code)
+    position, codes = np.empty(len(rows)), codes[rows]
+    for code in np.flatnonzero(np.bincount(codes)):
+        members = np.flatnonzero(codes == code)
         position[members] = (np.arange(len(members)) + 0.5) / len(members)
         position[members[0]] = 0
     return rows[np.argsort(position, kind="stable")]

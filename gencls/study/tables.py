@@ -5,17 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gencls.study.metrics import calibration_bins, calibration_error
+from gencls.study.metrics import averaged_scores, calibration_bins, calibration_error, mean_scores
 from gencls.study.options import counted
 from gencls.study.running import STATUSES, Outcome, Record, Study
 from gencls.study.splits import Split
 
 KEYS = ["model", "method", "prior"]
-
-
-def averaged_scores(study: Study) -> list[str]:
-    """The scores that are means over rows, and so have a standard error."""
-    return ["log_density"] if study.is_density else ["accuracy", "log_loss", "brier"]
 
 
 def ranking_score(study: Study) -> str:
@@ -52,9 +47,7 @@ def splits_table(study: Study) -> pd.DataFrame:
             weights = study.plan.scored.weights[split.test]
             row = _keys(record) | {"repeat": split.repeat, "fold": split.fold}
             row |= {"n_train": len(split.train), "n_test": len(split.test)}
-            for score in averaged_scores(study):
-                known = score in outcome.scores
-                row[score] = np.average(outcome.scores[score], weights=weights) if known else np.nan
+            row |= mean_scores(averaged_scores(study.is_density), outcome.scores, weights)
             if not study.is_density:
                 row["ece"] = _calibration_error(study, [split], [outcome])
             row["seconds"] = outcome.seconds
@@ -79,7 +72,7 @@ def calibration_table(study: Study) -> pd.DataFrame | None:
     for record in study.records:
         if all("confidence" in outcome.scores for outcome in record.outcomes):
             bins = calibration_bins(*_pooled(study, study.plan.splits, record.outcomes))
-            frames.append(bins.assign(**_keys(record))[[*KEYS, *bins]])
+            frames.append(pd.DataFrame(_keys(record) | bins))
     return pd.concat(frames, ignore_index=True) if frames else None
 
 
@@ -105,12 +98,12 @@ def diagnostics_table(study: Study) -> pd.DataFrame | None:
 
 
 def _keys(record: Record) -> dict[str, Any]:
-    return {key: getattr(record.candidate, key) for key in KEYS}
+    return dict(zip(KEYS, record.candidate.key, strict=True))
 
 
 def _summarise(study: Study, splits: list[Split], outcomes: list[Outcome]) -> dict[str, float]:
     row = {}
-    for score in averaged_scores(study):
+    for score in averaged_scores(study.is_density):
         row[score], row[f"{score}_se"] = np.nan, np.nan
         # A mean over only the splits that worked could not be set beside the other rows.
         if all(score in outcome.scores for outcome in outcomes):

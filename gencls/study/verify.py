@@ -13,11 +13,9 @@ from gencls.estimators import witness
 from gencls.estimators.base import Estimator
 from gencls.estimators.classifier import Classifier
 from gencls.estimators.fitted import Fitted
-from gencls.estimators.generative import Generative
 from gencls.estimators.goal import seed_from
-from gencls.priors import Conjugate
 from gencls.solvers import EM, LBFGS, NUTS, ClosedForm
-from gencls.study import gaps
+from gencls.study import gaps, internals
 from gencls.study.gaps import Gap
 
 EXACT_TOLERANCE, FIRST_ORDER_TOLERANCE = 1e-6, 1e-2
@@ -65,7 +63,7 @@ def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = Non
     """
     if not isinstance(estimator, Estimator):
         raise TypeError(f"verify takes a gencls estimator, such as LDA(), but was given {estimator!r}.")
-    goal = estimator._goal()
+    goal = internals.goal_of(estimator)
     solver = goal.solver
     if isinstance(solver, ClosedForm | EM | None):
         solver = NUTS() if goal.method == "bayes" else LBFGS()
@@ -86,16 +84,15 @@ class _Trial:
     sample_weight: Any
 
     def fit(self, **settings: Any) -> Fitted:
-        return clone(self.estimator).set_params(**settings).fit(self.X, self.y, self.sample_weight)._fitted
+        estimator = clone(self.estimator).set_params(**settings)
+        return internals.state_of(estimator.fit(self.X, self.y, self.sample_weight))
 
     def data(self) -> Any:
-        return self.estimator._dataset(self.X, self.y, self.sample_weight)
+        return internals.training_rows(self.estimator, self.X, self.y, self.sample_weight)
 
     def plan(self) -> Any:
-        """The fit before any solver has run, if the model is a built-in generative one."""
-        if not isinstance(self.estimator, Generative):
-            return None
-        return self.estimator._plan(self.data(), self.estimator._goal(), self.estimator.random_state)
+        seed = self.estimator.random_state
+        return internals.planned_fit(self.estimator, self.X, self.y, self.sample_weight, seed)
 
     def of_point(self) -> list[dict[str, Any]]:
         solver, plan = self.estimator.solver, self.plan()
@@ -116,7 +113,7 @@ class _Trial:
             return rows(witness.Pair("relative error", self.fit(solver="lbfgs").result, self.fit().result))
         if plan is None:
             return rows(witness.by_newton(self.fit()))
-        if plan.is_sufficient:
+        if internals.has_closed_form(plan):
             return rows(
                 witness.Pair("relative error", self.fit(solver="closed_form").result, self.fit().result)
             )
@@ -128,7 +125,7 @@ class _Trial:
 
     def of_posterior(self) -> list[dict[str, Any]]:
         plan, is_nuts = self.plan(), isinstance(self.estimator.solver, NUTS)
-        is_exact = plan is not None and plan.is_sufficient and isinstance(plan.goal.prior, Conjugate)
+        is_exact = internals.has_closed_form(plan)
         self._refuse_without_witness(is_nuts and isinstance(self.estimator, Classifier))
         found = self.fit()
         report = found.result.report

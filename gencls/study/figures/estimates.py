@@ -1,7 +1,6 @@
 """Point estimates beside posterior intervals."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from gencls.estimators.summary import summary as summary_of
 from gencls.study.catalogue import prior_name
 from gencls.study.figures import style
+from gencls.study.internals import summary_without_errors
 from gencls.study.options import whole_number
 from gencls.text import for_matplotlib
 
@@ -40,7 +39,7 @@ def estimates(
     posteriors = [label for label, fit in fits.items() if fit.method == "bayes"]
     if relative and not posteriors:
         raise ValueError("relative=True measures in posterior sds, so it needs a fit with method='bayes'.")
-    summaries = _aligned({label: _summary(fit) for label, fit in fits.items()}, parameter)
+    summaries = _aligned({label: summary_without_errors(fit) for label, fit in fits.items()}, parameter)
     reference = summaries[(posteriors or list(fits))[0]]
     points = pd.DataFrame({label: summary["estimate"] for label, summary in summaries.items()})
     unit = reference["std_error"] if posteriors else points.abs().max(axis=1)
@@ -116,12 +115,6 @@ def _labelled(fits: Any, model: str | None) -> dict[str, Any]:
     if len(labelled) < len(listed):
         raise ValueError("Two of these fits share a method and a prior. Name them in a dict.")
     return labelled
-
-
-def _summary(fit: Any) -> pd.DataFrame:
-    """`fit.summary()` without a point estimate's standard errors, which are not drawn and take seconds."""
-    unknown = {name: np.full(value.shape, np.nan) for name, value in fit.params_.items()}
-    return summary_of(replace(fit._fitted, known_errors=unknown))
 
 
 def _aligned(summaries: dict[str, pd.DataFrame], parameter: Any) -> dict[str, pd.DataFrame]:

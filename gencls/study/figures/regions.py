@@ -12,7 +12,7 @@ from gencls.data.cells import NUMBER
 from gencls.estimators.base import Estimator
 from gencls.study.dataset import UNLABELLED, label_codes
 from gencls.study.figures import style
-from gencls.study.figures.draws import log_proba_by_draw
+from gencls.study.internals import log_proba_by_draw, state_of
 from gencls.study.options import whole_number
 from gencls.text import for_matplotlib
 
@@ -85,7 +85,7 @@ class _Plane:
     def around(cls, model: Any, X: Any, y: Any, resolution: int) -> "_Plane":
         if not isinstance(model, Estimator):
             raise TypeError(f"This figure draws a fitted gencls estimator, not {model!r}.")
-        fitted = model._fitted
+        fitted = state_of(model)
         if fitted.schema.kinds != (NUMBER, NUMBER):
             raise ValueError(
                 f"This figure needs two features, both numbers, but the model's {model.n_features_in_} are "

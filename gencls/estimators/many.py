@@ -1,0 +1,170 @@
+"""Many small fits of one estimator at once, each to its own rows of one table.
+
+A batch gives only what `estimator.fit` would. It leaves out any fit that is not plainly regular, and any
+estimator or data that it does not cover, for the caller to fit one by one.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gencls.compute.devices import in_parallel, on_cpu
+from gencls.compute.rows import padded_count
+from gencls.data.cells import Cells
+from gencls.data.labels import FEW_LEVELS
+from gencls.data.schema import Schema
+from gencls.estimators.gaussian import LDA, QDA, GaussianNB
+from gencls.estimators.logistic import LogisticRegression
+from gencls.estimators.many_batch import Batch, Fitter
+from gencls.estimators.many_logistic import logistic_fitter
+from gencls.estimators.many_normal import normal_fitter
+
+Answer = TypeVar("Answer")
+
+FEWEST_FITS = 200  # About as many single fits as take the time that compiling a batch does.
+CELLS_PER_COMPILE = 5e7  # About as much padding as does.
+
+
+class Subsets(NamedTuple):
+    """Fit i learns from the rows `train[i]` of `cells`, and predicts the rows `test[i]` of `held_out`.
+
+    `y` (n,) indexes `classes`. Every row that is learnt from has a label and a positive `weight`.
+    """
+
+    schema: Schema
+    cells: Cells
+    y: np.ndarray
+    weight: np.ndarray
+    classes: np.ndarray
+    held_out: Cells
+    train: Sequence[np.ndarray]
+    test: Sequence[np.ndarray]
+
+
+class Predicted(NamedTuple):
+    """Attributes:
+    fits: Their positions among the subsets, shape (b,).
+    rows: The held-out rows of each, shape (b, m), padded with copies of the first.
+    is_row: False for that padding, shape (b, m).
+    log_proba: Shape (b, m, K).
+    """
+
+    fits: np.ndarray
+    rows: np.ndarray
+    is_row: np.ndarray
+    log_proba: np.ndarray
+
+
+def predict_many(estimator: Any, subsets: Subsets, use: Callable[[Predicted], Answer]) -> list[Answer]:
+    """What `use` makes of each batch's regular fits. It runs in worker threads, as each batch is done."""
+    schema = replace(subsets.schema, dummies=True)
+    if len(subsets.train) < FEWEST_FITS or not _is_plain(subsets):
+        return []
+    if (fitter := _fitter(estimator, len(subsets.classes), schema.width)) is None:
+        return []
+    most_fits, cells_per_fit, cells_per_batch = (64, 2**18, 2**22) if on_cpu() else (1024, 2**24, 2**27)
+    sizes, n_test = np.array(list(map(len, subsets.train))), max(map(len, subsets.test))
+
+    def cells(n_train: Any) -> Any:
+        return (
+            fitter.cells_per_fit
+            + fitter.cells_per_row * n_train
+            + len(subsets.classes) * schema.width * n_test
+        )
+
+    # A large fit is no faster in company.
+    if (is_small := cells(sizes) <= cells_per_fit).sum() < FEWEST_FITS:
+        return []
+    X, held_out = (np.asarray(schema.encode(part), float) for part in (subsets.cells, subsets.held_out))
+    fits = _whole(subsets, schema, X, held_out, np.flatnonzero(is_small))
+    if len(fits) < FEWEST_FITS:
+        return []
+    jobs = []
+    for n_train, group in _by_padded_size(fits, sizes, fitter.cells_per_row):
+        n_fits = min(most_fits, 2 ** (cells_per_batch // cells(n_train)).bit_length() // 2)
+        shape = n_fits, n_train, padded_count(n_test)
+        jobs += [(group[start : start + n_fits], shape) for start in range(0, len(group), n_fits)]
+    return in_parallel(lambda job: use(_predict(fitter, subsets, X, held_out, *job)), jobs)
+
+
+def _is_plain(subsets: Subsets) -> bool:
+    """A single fit may take many levels for identifiers, or fractional labels for measurements."""
+    classes, schema = subsets.classes, subsets.schema
+    is_fractional = classes.dtype.kind == "f" and (classes != classes.round()).any()
+    most_levels = max(map(len, [classes, *schema.levels.values()]))
+    return schema.container != "sparse" and most_levels <= FEW_LEVELS and not is_fractional
+
+
+def _fitter(estimator: Any, n_classes: int, width: int) -> Fitter | None:
+    """None also for settings that are wrong, as a single fit will explain. A subclass may fit otherwise."""
+    if type(estimator) not in (LogisticRegression, LDA, QDA, GaussianNB) or width == 0:
+        return None
+    try:
+        goal = estimator._goal()
+        if isinstance(estimator, LogisticRegression):
+            flag = estimator.fit_intercept
+            return logistic_fitter(goal, flag, n_classes, width) if isinstance(flag, bool) else None
+        is_usual = estimator.class_prior is None and estimator.predictive == "joint"
+        return normal_fitter(goal, estimator._structure, n_classes, width) if is_usual else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _whole(
+    subsets: Subsets, schema: Schema, X: np.ndarray, held_out: np.ndarray, fits: np.ndarray
+) -> np.ndarray:
+    """The fits that train on every class and every level, and have no missing cell in either set of rows."""
+    has_hole, held_out_has_hole = np.isnan(X).any(1), np.isnan(held_out).any(1)
+    if held_out_has_hole.any():
+        fits = fits[[not held_out_has_hole[subsets.test[fit]].any() for fit in fits]]
+    # A row's marks: a hole, its class, and in each text column the first level, which has no dummy.
+    # The lack of any other level makes a constant column, which the batch sees for itself.
+    firsts = [~X[:, schema.spans[column]].any(1) for column in schema.levels]
+    marks = np.column_stack([has_hole, subsets.y[:, None] == np.arange(len(subsets.classes)), *firsts])
+    packed, wanted = np.packbits(marks, 1), np.packbits(np.arange(marks.shape[1]) > 0).tobytes()
+    found = (np.bitwise_or.reduce(packed.take(subsets.train[fit], 0)).tobytes() for fit in fits)
+    return fits[[one == wanted for one in found]]
+
+
+def _by_padded_size(
+    fits: np.ndarray, sizes: np.ndarray, cells_per_row: int
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Smaller fits get a shape of their own only where the padding saved is worth compiling for."""
+    fits = fits[np.argsort(sizes[fits], kind="stable")]
+    distinct, index = np.unique(sizes[fits], return_inverse=True)
+    padded, end = np.array([padded_count(int(size)) for size in distinct])[index], len(fits)
+    while end:
+        saved = np.arange(1, end + 1) * (padded[end - 1] - padded[:end]) * cells_per_row
+        start = int(saved.argmax()) + 1 if saved.max() > CELLS_PER_COMPILE else 0
+        yield int(padded[end - 1]), fits[start:end]
+        end = start
+
+
+def _predict(
+    fitter: Fitter,
+    subsets: Subsets,
+    X: np.ndarray,
+    held_out: np.ndarray,
+    fits: np.ndarray,
+    shape: tuple[int, int, int],
+) -> Predicted:
+    n_fits, n_train, n_test = shape
+    train, is_trained_on = _padded([subsets.train[fit] for fit in fits], n_fits, n_train)
+    test, is_row = _padded([subsets.test[fit] for fit in fits], n_fits, n_test)
+    weight = subsets.weight[train] * is_trained_on
+    log_proba, is_regular = fitter.predict(
+        Batch(X.take(train, 0), subsets.y[train], weight, held_out.take(test, 0))
+    )
+    kept = np.flatnonzero(is_regular[: len(fits)])
+    return Predicted(fits[kept], test[kept], is_row[kept], log_proba[kept].mT)
+
+
+def _padded(lists: list[np.ndarray], n_lists: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Row positions (n_lists, length), each list filled up with its first, and which of them are real."""
+    counts, rows = np.zeros(n_lists, int), np.zeros((n_lists, length), int)
+    counts[: len(lists)] = list(map(len, lists))
+    is_real = np.arange(length) < counts[:, None]
+    rows[is_real] = np.concatenate(lists)
+    return np.where(is_real, rows, rows[:, :1]), is_real

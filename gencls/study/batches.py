@@ -1,0 +1,52 @@
+"""Scoring many splits at once, as far as the estimator and the data allow."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from gencls.estimators.many import Predicted, Subsets, predict_many
+from gencls.study.candidates import Candidate
+from gencls.study.metrics import row_scores
+from gencls.study.splits import Plan, Split
+
+Answer = TypeVar("Answer")
+
+
+class Scored(NamedTuple):
+    """Regular fits: their positions among the splits (b,), and their held-out rows' scores and weights.
+
+    Those have shape (b, m), and each fit's rows are followed by padding of weight 0.
+    """
+
+    fits: np.ndarray
+    scores: dict[str, np.ndarray]
+    weights: np.ndarray
+
+
+def score_in_batches(
+    candidate: Candidate,
+    plan: Plan,
+    splits: list[Split],
+    use: Callable[[Scored], Answer],
+    advance: Callable[[int], None],
+) -> list[Answer]:
+    """What `use` makes of each batch. A split that is in none is still to be fitted."""
+    data, scored = plan.data, plan.scored
+    if (
+        candidate.is_baseline
+        or data.classes is None
+        or (candidate.takes_unlabelled and not data.scorable.all())
+    ):
+        return []
+
+    def score(batch: Predicted) -> Answer:
+        advance(len(batch.fits))
+        scores = row_scores(batch.log_proba, scored.codes[batch.rows])
+        return use(Scored(batch.fits, scores, scored.weights[batch.rows] * batch.is_row))
+
+    train, test = [split.train for split in splits], [split.test for split in splits]
+    subsets = Subsets(
+        data.schema, data.cells, data.codes, data.weights, data.classes, scored.cells, train, test
+    )
+    return predict_many(candidate.estimator, subsets, score)
