@@ -104,10 +104,9 @@ def main() -> None:
         warm = {name: np.median(times[1:]) for name, times in seconds.items()}
         fastest = min(peers, key=warm.__getitem__)
         gap = np.abs(answers["gencls"]["log_loss"].to_numpy() / answers[fastest][:, 1] - 1).max()
-        print(
-            f"| {model} | {seconds['gencls'][0]:.2f} s | {warm['gencls']:.3f} s | {warm[fastest]:.2f} s ({fastest}) "
-            f"| {warm[fastest] / warm['gencls']:.0f}× | {gap:.0e} |"
-        )
+        own = f"{seconds['gencls'][0]:.2f} s | {warm['gencls']:.3f} s"
+        peer = f"{warm[fastest]:.2f} s ({fastest}) | {warm[fastest] / warm['gencls']:.0f}×"
+        print(f"| {model} | {own} | {peer} | {gap:.0e} |")
         if not gap <= tolerance:
             raise SystemExit(f"{model}: the answers differ by more than a relative {tolerance:g}.")
 

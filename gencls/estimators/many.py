@@ -116,16 +116,18 @@ def _whole(
     subsets: Subsets, schema: Schema, X: np.ndarray, held_out: np.ndarray, fits: np.ndarray
 ) -> np.ndarray:
     """The fits that train on every class and every level, and have no missing cell in either set of rows."""
-    has_hole, held_out_has_hole = np.isnan(X).any(1), np.isnan(held_out).any(1)
-    if held_out_has_hole.any():
-        fits = fits[[not held_out_has_hole[subsets.test[fit]].any() for fit in fits]]
     # A row's marks: a hole, its class, and in each text column the first level, which has no dummy.
     # The lack of any other level makes a constant column, which the batch sees for itself.
     firsts = [~X[:, schema.spans[column]].any(1) for column in schema.levels]
-    marks = np.column_stack([has_hole, subsets.y[:, None] == np.arange(len(subsets.classes)), *firsts])
-    packed, wanted = np.packbits(marks, 1), np.packbits(np.arange(marks.shape[1]) > 0).tobytes()
-    found = (np.bitwise_or.reduce(packed.take(subsets.train[fit], 0)).tobytes() for fit in fits)
-    return fits[[one == wanted for one in found]]
+    classes = subsets.y[:, None] == np.arange(len(subsets.classes))
+    marks = np.column_stack([np.isnan(X).any(1), classes, *firsts])
+    rows = [subsets.train[fit] for fit in fits]
+    starts = np.cumsum([0, *map(len, rows)])[:-1]
+    found = np.bitwise_or.reduceat(np.packbits(marks, 1).take(np.concatenate(rows), 0), starts)
+    is_whole = (found == np.packbits(np.arange(marks.shape[1]) > 0)).all(1)
+    if (held_out_has_hole := np.isnan(held_out).any(1)).any():
+        is_whole &= [not held_out_has_hole[subsets.test[fit]].any() for fit in fits]
+    return fits[is_whole]
 
 
 def _by_padded_size(

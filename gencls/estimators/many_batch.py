@@ -14,7 +14,6 @@ SMALLEST_SCALE, LARGEST_SCALE = 1e-100, 1e100
 FARTHEST_CENTRE = 1e5  # In standard deviations from zero.
 LARGEST_PRECISION = 1e6  # The trace of the inverse of a standardised covariance.
 LARGEST_SCORE = 1e6
-CLOSEST_CALL = 1e-6  # Between the two best classes. Rounding must not choose the winner.
 
 
 class Batch(NamedTuple):
@@ -69,8 +68,11 @@ def is_well_conditioned(whiteners: Any) -> Any:
     return ((whiteners**2).sum((-2, -1)) < LARGEST_PRECISION).all()
 
 
-def conclude(scores: Any, is_regular: Any) -> tuple[Any, Any]:
-    """One fit's part of `Fitter.predict`, from its log scores (held-out rows, K)."""
+def conclude(scores: Any, error: float, is_regular: Any) -> tuple[Any, Any]:
+    """One fit's part of `Fitter.predict`, from its log scores (held-out rows, K).
+
+    They may differ from a single fit's by up to `error`, which must not decide a row's class.
+    """
     best = scores.max(1, keepdims=True)
-    is_clear = ((scores > best - CLOSEST_CALL).sum(1) == 1) & (jnp.abs(best[:, 0]) < LARGEST_SCORE)
+    is_clear = ((scores > best - error).sum(1) == 1) & (jnp.abs(best[:, 0]) < LARGEST_SCORE)
     return log_probabilities(scores).T, is_regular & is_clear.all() & jnp.isfinite(scores).all()

@@ -31,6 +31,7 @@ from gencls.models.whitening import WhitenedMatrix
 from gencls.priors import Conjugate
 from gencls.solvers import LBFGS
 
+SCORE_ERROR = 1e-6
 MOST_PARAMETERS = 100  # Checking each fit's curvature costs a pass over its rows for each parameter.
 
 
@@ -39,19 +40,16 @@ MOST_PARAMETERS = 100  # Checking each fit's curvature costs a pass over its row
 class _Settings:
     n_classes: int
     fit_intercept: bool
-    penalize_intercept: bool
+    penalize_intercept: bool = False
 
 
 def logistic_fitter(goal: Goal, fit_intercept: bool, n_classes: int, width: int) -> Fitter | None:
     n_parameters = (n_classes - 1) * (width + 1)
     if goal.method == "bayes" or goal.solver not in (None, LBFGS()) or n_parameters > MOST_PARAMETERS:
         return None
-    if isinstance(goal.prior, Conjugate):
+    if isinstance(goal.prior, Conjugate) or (goal.prior is not None and goal.prior.penalize_intercept):
         return None
-    penalize_intercept = goal.prior is not None and bool(goal.prior.penalize_intercept)
-    if penalize_intercept and (goal.is_flat or not fit_intercept):
-        return None
-    settings = _Settings(n_classes, fit_intercept, penalize_intercept)
+    settings = _Settings(n_classes, fit_intercept)
     predict = partial(_predict, settings, *penalty_settings(goal.prior))
     return Fitter(predict, width + n_classes * n_parameters, n_parameters**2)
 
@@ -77,4 +75,6 @@ def _predict_one(settings: _Settings, lam: Any, is_raw: Any, rows: Batch) -> tup
         {"coef": WhitenedMatrix(contrasts, root)},
     )
     params, is_optimum = minimise(problem, is_regular)
-    return conclude(class_scores(params, (rows.held_out - centre) / scale), is_regular & is_optimum)
+    return conclude(
+        class_scores(params, (rows.held_out - centre) / scale), SCORE_ERROR, is_regular & is_optimum
+    )

@@ -30,6 +30,7 @@ from gencls.hyperparameters import Dirichlet, Flat, GenerativePrior, NormalInver
 from gencls.priors import Conjugate
 from gencls.solvers import ClosedForm
 
+SCORE_ERROR = 1e-8
 CONJUGATE_SETTINGS = {"class_concentration", *NormalBlock.conjugate_settings}
 
 
@@ -107,7 +108,8 @@ def _by_penalty(twin: Twin, lam: Any, is_raw: Any, surveys: _Survey, held_out: A
     scorers, surveys = jax.vmap(partial(_mode, twin, flat))(surveys)
 
     def penalised(survey: _Survey) -> tuple[ByBlock, _Survey]:
-        of_normal = penalty(lam, is_raw, survey.centre, survey.scale)
+        # NaN ends the iteration at once, where a singular covariance would use up every step.
+        of_normal = penalty(jnp.where(survey.is_regular, lam, jnp.nan), is_raw, survey.centre, survey.scale)
         return _mode(twin, GenerativePrior(Penalty(lam), (of_normal,)), survey)
 
     # This prior does not cure a singular covariance, so a fit stays irregular if its MLE was.
@@ -141,4 +143,6 @@ def _mode(twin: Twin, prior: GenerativePrior, survey: _Survey) -> tuple[ByBlock,
 
 
 def _predict(twin: Twin, scorer: ByBlock, survey: _Survey, X: Any) -> tuple[Any, Any]:
-    return conclude(twin.log_score(scorer, (X - survey.centre) / survey.scale), survey.is_regular)
+    return conclude(
+        twin.log_score(scorer, (X - survey.centre) / survey.scale), SCORE_ERROR, survey.is_regular
+    )

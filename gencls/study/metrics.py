@@ -14,11 +14,13 @@ def averaged_scores(is_density: bool) -> list[str]:
 
 def row_scores(log_proba: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
     """Each row's scores, all (..., n), from log probabilities (..., n, K) and true class indices (..., n)."""
-    # NumPy is slow along a short last axis.
+    # NumPy is slow along a short last axis, and its argmax along any short one.
     log_proba = np.ascontiguousarray(np.moveaxis(log_proba, -1, 0))
-    proba, truth = np.exp(log_proba), np.equal.outer(np.arange(len(log_proba)), codes)
+    classes = np.arange(len(log_proba)).reshape(-1, *[1] * codes.ndim)
+    proba, truth = np.exp(log_proba), classes == codes
+    winner = np.where(log_proba == log_proba.max(axis=0), classes, len(classes)).min(axis=0)
     return {
-        "accuracy": (log_proba.argmax(axis=0) == codes).astype(float),
+        "accuracy": (winner == codes).astype(float),
         # Never clipped: a confident mistake costs what it costs.
         "log_loss": 0.0 - np.where(truth, log_proba, 0.0).sum(axis=0),
         "brier": ((proba - truth) ** 2).sum(axis=0),

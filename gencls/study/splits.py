@@ -88,9 +88,9 @@ def plan_splits(data: StudyData, test: Any, folds: Any, repeats: Any, train_size
     curves = {}
     if train_sizes is not None:
         rng = np.random.default_rng(seed)
-        most = min(len(pool.train) for pool in pools)
-        orders = np.array([_stratified_order(pool.train, data.codes, rng)[:most].copy() for pool in pools])
-        for size in _sizes(train_sizes, data, most):
+        sizes = _sizes(train_sizes, data, min(len(pool.train) for pool in pools))
+        orders = np.array([_stratified_order(pool.train, data.codes, sizes[-1], rng) for pool in pools])
+        for size in sizes:
             subsets = zip(pools, np.sort(orders[:, :size]), strict=True)
             curves[size] = [Split(pool.repeat, pool.fold, rows, pool.test) for pool, rows in subsets]
     return Plan(data, test_set, splits, curves, repeats, notes)
@@ -126,15 +126,17 @@ def _cross_validation(data: StudyData, folds: int, repeats: int, seed: int) -> t
     return splits, notes
 
 
-def _stratified_order(rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Shuffle `rows` so that every long enough prefix has each class, in about its proportion."""
+def _stratified_order(rows: np.ndarray, codes: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """`size` of `rows`, shuffled so that each long enough prefix has every class, in about its proportion."""
     rows = rng.permutation(rows)
     position, codes = np.empty(len(rows)), codes[rows]
-    for code in np.flatnonzero(np.bincount(codes)):
+    counts = np.bincount(codes)
+    for code, count in enumerate(counts):
         members = np.flatnonzero(codes == code)
-        position[members] = (np.arange(len(members)) + 0.5) / len(members)
+        position[members] = np.arange(0.5, count) / count
         position[members[0]] = 0
-    return rows[np.argsort(position, kind="stable")]
+    early = np.flatnonzero(position <= (size + len(counts)) / len(rows))  # No later row can be among them.
+    return rows[early[np.argsort(position[early], kind="stable")[:size]]]
 
 
 def _sizes(train_sizes: Any, data: StudyData, most: int) -> list[int]:
