@@ -17,7 +17,8 @@ if _TYPE_CHECKING:
     from gencls.estimators.saving import load
     from gencls.exceptions import DegenerateFitWarning
     from gencls.result import Report
-    from gencls.study.compare import Comparison, compare
+    from gencls.study.compare import compare
+    from gencls.study.comparison import Comparison
     from gencls.study.learning_curve import learning_curve
     from gencls.study.verify import Verification, verify
 
@@ -60,7 +61,8 @@ _HOMES = {
     "estimators.saving": ["load"],
     "exceptions": ["DegenerateFitWarning"],
     "result": ["Report"],
-    "study.compare": ["Comparison", "compare"],
+    "study.compare": ["compare"],
+    "study.comparison": ["Comparison"],
     "study.learning_curve": ["learning_curve"],
     "study.verify": ["Verification", "verify"],
 }

@@ -4,45 +4,26 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pandas as pd
-import polars as pl
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 from scipy.special import log_softmax
-from sklearn import discriminant_analysis, linear_model, mixture, naive_bayes
+from sklearn import linear_model, mixture
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.impute import SimpleImputer
 from sklearn.metrics import log_loss
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, cross_val_score, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from studies import FOLDS, QUICK, SK_GNB, SK_LDA, X, losses, said, y
 
-from gencls import LDA, Classifier, GaussianNB, LogisticRegression, NaiveBayes, compare, priors, solvers
-
-# The sepals alone leave the classes overlapping, so that scikit-learn's clipping never acts.
-X, y = load_iris(return_X_y=True)
-X = X[:, :2]
-FOLDS = RepeatedStratifiedKFold(n_splits=5, n_repeats=1, random_state=0)
-SK_LDA = discriminant_analysis.LinearDiscriminantAnalysis(solver="lsqr")
-SK_GNB = naive_bayes.GaussianNB(var_smoothing=0)
-QUICK = {"models": "gnb", "methods": "mle"}
-
-
-def losses(estimator, X=X, y=y, cv=FOLDS):
-    return -cross_val_score(estimator, X, y, cv=cv, scoring="neg_log_loss")
+from gencls import LDA, Classifier, GaussianNB, compare, priors, solvers
 
 
 def rows_of(result):
     return list(result.table[["model", "method", "prior"]].itertuples(index=False, name=None))
-
-
-def said(result):
-    return " ".join(result.notes)
 
 
 def spy():
@@ -243,6 +224,7 @@ def test_learning_curves_use_nested_subsets_with_every_class():
     result = compare(X, labels, baselines=[baseline], train_sizes=[4, 0.25, 1.0], **QUICK)
     assert result.curves["n_train"].tolist() == [4, 30, 120] * 2
     assert result.curves["log_loss"][2] == result.table["log_loss"][0]
+    assert len(seen) == 15  # A subset of full size is the split itself.
     for (small, classes), (larger, _), (full, _) in zip(seen[5:10], seen[10:15], seen[:5], strict=True):
         assert sorted(classes) == [0, 1, 2, 9]
         assert set(map(tuple, small)) <= set(map(tuple, larger)) <= set(map(tuple, full))
@@ -256,71 +238,6 @@ def test_rare_classes_are_in_every_training_set():
     assert result.splits.groupby("model")["n_test"].sum().tolist() == [149, 149]
     assert np.isfinite(result.table["log_loss"]).all()
     assert "never scored: 'one'" in said(result)
-
-
-def test_unlabelled_rows_train_generative_models_only():
-    labels = np.where(np.arange(150) % 3 == 0, None, y.astype(object))
-    known = pd.notna(labels)
-    result = compare(X, labels, baselines=[SK_GNB], **QUICK)
-    want = []
-    for _, test in FOLDS.split(X[known], y[known]):
-        test = np.flatnonzero(known)[test]
-        model = GaussianNB().fit(np.delete(X, test, axis=0), np.delete(labels, test))
-        want.append(log_loss(y[test], model.predict_proba(X[test])))
-    np.testing.assert_allclose(
-        result.splits["log_loss"], [*want, *losses(SK_GNB, X[known], y[known])], rtol=1e-6
-    )
-    assert "50 unlabelled rows" in said(result)
-
-
-@pytest.fixture
-def untidy():
-    rng = np.random.default_rng(0)
-    colour = np.array(["red", "green", "blue"], dtype=object)[(y + (rng.random(150) < 0.4)) % 3]
-    colour[:40:5], colour[60:80], colour[77] = None, "red", "seen once"
-    return pd.DataFrame({"length": np.where(rng.random(150) < 0.2, np.nan, X[:, 0]), "colour": colour})
-
-
-def test_gaps_are_filled_from_each_training_fold(untidy):
-    result = compare(untidy, y, models="lr", methods="map", baselines=[SK_LDA])
-    own, baseline = [], []
-    for train, test in FOLDS.split(untidy, y):
-        known, filled = untidy.iloc[train], untidy.copy()
-        filled["length"] = filled["length"].fillna(known["length"].mean())
-        filled.loc[~filled["colour"].isin(known["colour"].dropna()), "colour"] = known["colour"].mode()[0]
-        coded = pd.get_dummies(filled, drop_first=True).to_numpy(float)
-        for found, model in [
-            (own, LogisticRegression(method="map")),
-            (baseline, SK_LDA),
-        ]:
-            found.append(log_loss(y[test], model.fit(coded[train], y[train]).predict_proba(coded[test])))
-    np.testing.assert_allclose(result.splits["log_loss"], own + baseline, rtol=1e-6)
-    assert "filled for lr, LinearDiscriminantAnalysis with each training set's mean" in said(result)
-
-
-def test_a_pipeline_does_its_own_preparation(untidy):
-    columns = make_column_transformer(
-        (SimpleImputer(strategy="constant"), ["length"]), (OneHotEncoder(handle_unknown="ignore"), ["colour"])
-    )
-    for data, first in [(untidy, columns), (untidy[["length"]], SimpleImputer(strategy="constant"))]:
-        pipeline = make_pipeline(first, linear_model.LogisticRegression(max_iter=1000))
-        result = compare(data, y, models="nb", methods="map", priors="default", baselines=[pipeline])
-        want = [losses(NaiveBayes(method="map"), data).mean(), losses(pipeline, data).mean()]
-        assert result.table["log_loss"].tolist() == pytest.approx(want)
-
-
-def test_polars_gives_what_pandas_gives(untidy):
-    frame = pl.DataFrame({name: [None if pd.isna(v) else v for v in untidy[name]] for name in untidy})
-    first, second = (compare(data, y, models="nb", methods="bayes") for data in (untidy, frame))
-    assert first.table["log_loss"][0] == second.table["log_loss"][0]
-
-
-def test_sparse_counts():
-    counts = sparse.csr_array(np.random.default_rng(0).poisson(np.eye(3, 8)[y] + 0.3))
-    result = compare(counts, y, methods="map", priors="default")
-    assert result.table["log_loss"].tolist() == pytest.approx(
-        [losses(naive_bayes.MultinomialNB(), counts).mean()]
-    )
 
 
 def test_mixtures_are_ranked_by_held_out_density():
@@ -353,53 +270,3 @@ def test_the_record_is_strict_json_and_tells_data_apart():
     assert first["data"]["fingerprint"] != second["data"]["fingerprint"]
     assert first["rows"][0]["prior_on_all_rows"]["blocks"][0]["mean"] == pytest.approx(X.mean(0))
     assert first["versions"]["numpy"] == np.__version__
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"models": "svm"}, "model must be one of 'lr'"),
-        ({"models": []}, "models is empty"),
-        ({"models": ["lda", LDA()]}, "both called 'lda'"),
-        ({"models": ["lda", "gmm"], "components": 2}, "separately"),
-        ({"models": "lda", "components": 2}, "only to the model 'gmm'"),
-        ({"models": "lr", "methods": "map", "priors": "conjugate"}, "no conjugate prior"),
-        ({"models": LDA(solver="nuts"), "methods": "mle"}, "serves none of"),
-        ({"models": LDA(prior=priors.Gaussian(1)), "methods": "mle"}, "has a prior"),
-        ({"methods": "ml"}, "method must be one of"),
-        ({"methods": "mle", "lam": 1}, "'mle' has none"),
-        ({"methods": "bayes", "lam": 1}, "which no row uses"),
-        ({"lam": -1}, "lam must be"),
-        ({"methods": "mle", "sampler": "nuts"}, "no row needs"),
-        ({"sampler": "lbfgs"}, "sampler must be"),
-        ({"folds": 1}, "folds must be"),
-        ({"folds": 51}, "largest class"),
-        ({"folds": 3, "test": (X, y)}, "not both"),
-        ({"repeats": 2, "test": (X, y)}, "nothing to repeat"),
-        ({"test": X}, "must be a tuple"),
-        ({"test": (X, y + 1)}, "In the test set: y holds 3"),
-        ({"test": (X[:, :1], y)}, "In the test set: X has 1 features"),
-        ({"train_sizes": [121]}, "from 3 to 120"),
-        ({"train_sizes": [2.5]}, "whole numbers"),
-        ({"sample_weight": -np.ones(150)}, "row 0"),
-        ({"sample_weight": np.ones(150), "baselines": [SK_LDA]}, "does not take sample_weight"),
-        ({"baselines": [StandardScaler()]}, "not a classifier"),
-        ({"random_state": -1}, "random_state"),
-        ({"y": None}, "number of components"),
-        ({"y": None, "models": "lda"}, "needs class labels"),
-        ({"y": y[1:]}, "149 labels"),
-        ({"y": np.zeros(150)}, "at least two classes"),
-        ({"y": X[:, 0]}, "continuous"),
-        ({"y": np.arange(150)}, "identifier"),
-        ({"X": X[:, 0]}, "Reshape"),
-        ({"X": np.where(X == 7.9, np.inf, X)}, "Column 0 holds inf in row 131"),
-    ],
-)
-def test_bad_input_is_refused_before_any_fit(options, message):
-    with pytest.raises(ValueError, match=message):
-        compare(**{"X": X, "y": y} | options)
-
-
-def test_a_foreign_model_is_pointed_to_baselines():
-    with pytest.raises(TypeError, match="as baselines"):
-        compare(X, y, models=[SK_LDA])

@@ -71,6 +71,14 @@ def test_terminal_table_fits_and_keeps_every_number_whole(result, width):
     assert "[2] Failed in 5 of 5 fits" in shown
 
 
+def test_terminal_shows_the_learning_curves(result):
+    shown = repr(result).partition("Log-loss by training rows (*: not every fit was ok)")[2]
+    few, more = result.curves["log_loss"][:2]
+    assert re.search(r"prior +3 +30\n", shown)
+    assert re.search(rf"mle +none +\*{re.escape(number(few))} +{more:.3f}\n", shown)
+    assert re.search(r"broken +baseline +none +failed +failed\n", shown)
+
+
 def test_numbers_stay_short():
     assert [number(value) for value in (0.12345, 2.5e7, np.inf, np.nan)] == ["0.123", "2.5e7", "inf", "-"]
     assert with_error(1234.56, 78.9, "+") == "+1235 ± 79"
@@ -100,7 +108,7 @@ def test_report_is_self_contained_and_text_stays_text(folder):
 
 def test_notebook_view(result):
     page = Page(result._repr_html_())
-    assert sum(tag == "tr" for tag, _ in page.tags) == len(result.table) + 1
+    assert sum(tag == "tr" for tag, _ in page.tags) == 2 * (len(result.table) + 1)  # Results, then curves.
     assert AWKWARD in page.texts
     assert result.title in repr(result)
 

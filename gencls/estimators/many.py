@@ -93,7 +93,7 @@ def _is_plain(subsets: Subsets) -> bool:
     """A single fit may take many levels for identifiers, or fractional labels for measurements."""
     classes, schema = subsets.classes, subsets.schema
     is_fractional = classes.dtype.kind == "f" and (classes != classes.round()).any()
-    most_levels = max(map(len, [classes, *schema.levels.values()]))
+    most_levels = max([len(classes), *map(len, schema.levels.values())])
     return schema.container != "sparse" and most_levels <= FEW_LEVELS and not is_fractional
 
 

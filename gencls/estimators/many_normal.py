@@ -126,7 +126,7 @@ def _by_mode(twin: Twin, priors: GenerativePrior, surveys: _Survey, held_out: An
 
 @compiled
 def _by_posterior(twin: Twin, priors: GenerativePrior, surveys: _Survey, held_out: Any) -> tuple[Any, Any]:
-    def of_one(prior: GenerativePrior, survey: _Survey, X: Any) -> tuple[Any, Any]:
+    def of_one(prior: Any, survey: _Survey, X: Any) -> tuple[Any, Any]:
         ((family, moments, of_normal),) = twin.each(survey.statistics, prior)
         normal = family.posterior(moments, of_normal)
         scorer = twin.predictive_scorer(ByBlock(survey.statistics.pi + prior.pi.concentration, (normal,)))

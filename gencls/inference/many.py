@@ -47,7 +47,8 @@ def minimise(problem: Problem, is_wanted: Any) -> tuple[Params, Any]:
         accept = is_busy(state) & (value <= state.value + ROUNDING)
         onward = state.trial, value, gradient, state.trial - move
         back = state.u, state.value, state.gradient, (state.u + state.trial) / 2
-        return _State(*map(partial(jnp.where, accept), onward, back), memory, state.steps + 1)
+        u, value, gradient, trial = map(partial(jnp.where, accept), onward, back)
+        return _State(u, value, gradient, trial, memory, state.steps + 1)
 
     def any_is_busy(state: _State) -> Any:
         return (jax.lax.psum(is_busy(state).astype(int), BATCH_AXIS) > 0) & (state.steps < MOST_STEPS)

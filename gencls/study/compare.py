@@ -10,8 +10,6 @@ from gencls.study.options import read_seed
 from gencls.study.running import run_study
 from gencls.study.splits import plan_splits
 
-__all__ = ["Comparison", "compare"]
-
 
 def compare(
     X: Any,
@@ -36,27 +34,27 @@ def compare(
     """Fit models by MLE, MAP and Bayes on the same splits, and score them on the held-out rows.
 
     Args:
-        X: (n, d) array, or pandas or polars frame. Text columns and missing cells are welcome.
-        y: (n,) labels; a missing one marks an unlabelled row. Without `y`, mixtures are compared
-            by held-out log density.
-        models: names (`lr`, `lda`, `qda`, `gnb`, `nb`, `gmm`) or gencls estimators, as a list or as a
+        X: An array or a pandas or polars frame, shape (n, d). Text columns and missing cells are welcome.
+        y: Labels, shape (n,). A missing one marks an unlabelled row. Without `y`, mixtures are
+            compared by held-out log density.
+        models: Names (`lr`, `lda`, `qda`, `gnb`, `nb`, `gmm`) or gencls estimators, as a list or as a
             dict by display name. Default: the first four, and `nb` if a column is not a plain number.
-        methods: any of `mle`, `map` and `bayes`. Default: all three.
-        priors: `"default"`, `"gaussian"` or prior objects, each used for both MAP and Bayes. If left
-            out, MAP runs under the Gaussian prior and the model's default, and Bayes under the default.
+        methods: Any of `mle`, `map` and `bayes`. Default: all three.
+        priors: `"default"`, `"gaussian"`, `"conjugate"` or prior objects, each used for both MAP and Bayes.
+            If left out, MAP runs under the Gaussian prior and the default, and Bayes under the default.
         lam: λ of the standardised Gaussian prior, or several to sweep. Default: 0.5.
         baselines: scikit-learn estimators, as a dict by display name or as a list.
-        folds: the number of stratified folds. Default: 5.
-        repeats: how many times to reshuffle the folds (with `test`, the learning curves' subsets).
+        folds: The number of stratified folds. Default: 5.
+        repeats: How many times to reshuffle the folds (with `test`, the learning curves' subsets).
         test: `(X_test, y_test)` or `(X_test, y_test, weights)` to score on in place of folds;
             for mixtures, `X_test` will do.
-        train_sizes: sizes for learning curves: whole numbers of rows, or fractions of a training set.
-        components: the number of components of `gmm`, or several.
+        train_sizes: Sizes for learning curves: whole numbers of rows, or fractions of a training set.
+        components: The number of components of `gmm`, or several.
         covariance_type: `full` (default), `tied`, `diag` or `spherical` for `gmm`, or several.
-        sampler: the solver for posteriors that have no closed form. Default: a short NUTS run.
-        sample_weight: (n,) row weights, used in fitting and in scoring.
-        random_state: seeds the splits and every fit. With `None` a seed is drawn and recorded.
-        name: what to call the data in titles.
+        sampler: The solver for posteriors that have no closed form. Default: a short NUTS run.
+        sample_weight: Row weights for fitting and scoring, shape (n,).
+        random_state: Seeds the splits and every fit. With `None` a seed is drawn and recorded.
+        name: What to call the data in titles.
     """
     seed, data = read_seed(random_state), read_dataset(X, y, sample_weight)
     candidates, notes = choose_candidates(

@@ -16,17 +16,18 @@ from gencls.text import for_html, write_csv, write_text
 
 
 class Comparison:
-    """Held-out scores of several fits. Print it, show it in a notebook, or `save` it.
+    """What `compare` returns. Print it, show it in a notebook, or `save` it.
 
     Attributes:
-        table: a row per model, method and prior.
-        splits: a row per model, method, prior and split.
-        curves: a row per model, method, prior and training size; None without `train_sizes`.
-        calibration: a row per model, method, prior and bin of confidence; None for mixtures.
-        diagnostics: the worst R-hat and ESS of each row that ran chains; None if none did.
-        fits: each gencls estimator fitted to all rows, by `(model, method, prior)`.
-        title, notes: what was compared, and everything that was done to the data on the way.
-        record: the seed, settings, priors and versions, as JSON-ready values.
+        table: A data frame with a row for each model, method and prior.
+        splits: A row for each of those and each split.
+        curves: A row for each of those and each training size. None without `train_sizes`.
+        calibration: A row for each of those and each bin of confidence. None for mixtures.
+        diagnostics: The worst R-hat and ESS of each row that ran chains. None if none did.
+        fits: Each gencls estimator fitted to all rows, by `(model, method, prior)`.
+        title: What was compared.
+        notes: Sentences on how to read the table, and on all that was done to the data.
+        record: The seed, settings, priors and versions, as JSON-ready values.
     """
 
     def __init__(self, study: Study, notes: list[str], name: str | None = None) -> None:
@@ -74,7 +75,7 @@ class Comparison:
         return written + [folder / name for name in ("results.tex", "record.json", "report.html")]
 
     def _view(self) -> ResultsView:
-        return ResultsView(self.table, self.title, self.notes)
+        return ResultsView(self.table, self.title, self.notes, self.curves)
 
     def __rich__(self) -> RenderableType:
         return self._view()

@@ -14,6 +14,7 @@ from rich.text import Text
 from gencls.text import for_html, for_latex, printable
 
 WIDTH = 100
+MOST_SIZES_SHOWN = 6
 TEXT_COLUMNS = ("model", "method", "prior", "note")
 
 
@@ -43,7 +44,10 @@ def duration(seconds: float) -> str:
 class ResultsView:
     """The results' cells as text, with each distinct note turned into a numbered footnote."""
 
-    def __init__(self, table: pd.DataFrame, title: str, notes: list[str]) -> None:
+    def __init__(
+        self, table: pd.DataFrame, title: str, notes: list[str], curves: pd.DataFrame | None = None
+    ) -> None:
+        self.curves = None if curves is None else _curve_cells(curves)
         self.title, self.notes, self.best = title, notes, table["best"].tolist()
         self.footnotes = {
             note: f"[{i}]" for i, note in enumerate(dict.fromkeys(filter(None, table["note"])), 1)
@@ -75,35 +79,13 @@ class ResultsView:
         footnotes.add_column(overflow="fold")
         for note, mark in self.footnotes.items():
             footnotes.add_row(Text(mark), Text(printable(note)))
-        table = self._lines(min(WIDTH, options.max_width), "-" if options.ascii_only else "─")
+        table = _lines(self.cells, self.best, options)
         parts: list[RenderableType] = [Text(printable(self.title), style="bold"), "", *table, ""]
         parts += [footnotes, ""] if self.footnotes else []
+        if self.curves is not None:
+            caption, cells = self.curves
+            parts += [Text(caption, style="bold"), "", *_lines(cells, [False] * len(cells), options), ""]
         yield Constrain(Group(*parts, *(Text(printable(note), style="dim") for note in self.notes)), WIDTH)
-
-    def _lines(self, width: int, rule: str) -> list[Text]:
-        """The roomiest layout that fits. A rich table would fold long names and cut numbers short."""
-        cells = self.cells.map(printable)
-        for headings, gap in product(([], ["model"], ["model", "prior"]), ("  ", " ")):
-            body = cells.drop(columns=headings)
-            body = body if gap == "  " else body.replace(" ± ", "±", regex=True)
-            widths = {name: max(map(cell_len, [name, *body[name]])) for name in body}
-            if (total := sum(widths.values()) + len(gap) * (len(widths) - 1)) <= width:
-                break
-
-        def line(values: Iterable[str], bold: bool) -> Text:
-            padded = []
-            for (name, room), value in zip(widths.items(), values, strict=True):
-                space = " " * (room - cell_len(value))
-                padded.append(value + space if name in TEXT_COLUMNS else space + value)
-            return Text(gap.join(padded).rstrip(), style="bold" if bold else "")
-
-        lines, previous = [line(body.columns, True), Text(rule * min(total, width))], ""
-        for index, best in enumerate(self.best):
-            if (heading := ", ".join(cells.loc[index, headings])) != previous:
-                lines.append(Text(f"{heading}:", style="italic"))
-            lines.append(line(body.loc[index], best))
-            previous = heading
-        return lines
 
     def html(self) -> str:
         kinds = [
@@ -112,7 +94,8 @@ class ResultsView:
         ]
         lines = [f"{mark} {note}" for note, mark in self.footnotes.items()] + self.notes
         notes = "".join(f'<p class="note">{for_html(line)}</p>\n' for line in lines)
-        return html_table(self.cells, kinds) + notes
+        curves = f"<p>{for_html(self.curves[0])}</p>\n{html_table(self.curves[1])}" if self.curves else ""
+        return html_table(self.cells, kinds) + notes + curves
 
     def latex(self) -> str:
         """A `tabular` that needs the booktabs package, then its footnotes. Times are left out."""
@@ -130,6 +113,50 @@ class ResultsView:
         for note, mark in self.footnotes.items():
             lines.append(f"\\par{{\\footnotesize {for_latex(f'{mark} {note}')}\\par}}")
         return "\n".join(lines) + "\n"
+
+
+def _lines(cells: pd.DataFrame, bold: list[bool], options: ConsoleOptions) -> list[Text]:
+    """The roomiest layout that fits. A rich table would fold long names and cut numbers short."""
+    cells, width = cells.map(printable), min(WIDTH, options.max_width)
+    rule = "-" if options.ascii_only else "─"
+    for headings, gap in product(([], ["model"], ["model", "prior"]), ("  ", " ")):
+        body = cells.drop(columns=headings)
+        body = body if gap == "  " else body.replace(" ± ", "±", regex=True)
+        widths = {name: max(map(cell_len, [name, *body[name]])) for name in body}
+        if (total := sum(widths.values()) + len(gap) * (len(widths) - 1)) <= width:
+            break
+
+    def line(values: Iterable[str], is_bold: bool) -> Text:
+        padded = []
+        for (name, room), value in zip(widths.items(), values, strict=True):
+            space = " " * (room - cell_len(value))
+            padded.append(value + space if name in TEXT_COLUMNS else space + value)
+        return Text(gap.join(padded).rstrip(), style="bold" if is_bold else "")
+
+    lines, previous = [line(body.columns, True), Text(rule * min(total, width))], ""
+    for index, is_bold in enumerate(bold):
+        if (heading := ", ".join(cells.loc[index, headings])) != previous:
+            lines.append(Text(f"{heading}:", style="italic"))
+        lines.append(line(body.loc[index], is_bold))
+        previous = heading
+    return lines
+
+
+def _curve_cells(curves: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """A caption, and the ranking score in a column for each of a few training sizes."""
+    score = "log_density" if "log_density" in curves else "log_loss"
+    sizes = curves["n_train"].unique()
+    shown = sizes[np.unique(np.linspace(0, len(sizes) - 1, MOST_SIZES_SHOWN).round().astype(int))]
+    cells = curves.loc[curves["n_train"] == sizes[0], ["model", "method", "prior"]].reset_index(drop=True)
+    is_marked = ~curves["status"].isin(["ok", "failed"]) & curves["n_train"].isin(shown)
+    text = np.where(is_marked, "*", "") + curves[score].map(number).mask(
+        curves["status"] == "failed", "failed"
+    )
+    for size in shown:
+        cells[f"{size:,}"] = text[curves["n_train"] == size].to_numpy()
+    caption = f"{'Log density' if score == 'log_density' else 'Log-loss'} by training rows"
+    caption += f", at {len(shown)} of {len(sizes)} sizes" if len(shown) < len(sizes) else ""
+    return caption + (" (*: not every fit was ok)" if is_marked.any() else ""), cells
 
 
 def _latex_number(cell: str) -> str:

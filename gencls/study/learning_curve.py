@@ -12,7 +12,7 @@ from gencls.study.candidates import lone_candidate
 from gencls.study.dataset import read_dataset
 from gencls.study.metrics import averaged_scores, mean_scores
 from gencls.study.options import read_seed
-from gencls.study.running import run_split
+from gencls.study.outcome import run_split
 from gencls.study.splits import plan_splits
 
 
@@ -66,9 +66,9 @@ def learning_curve(
 
     with progress("Fitting", len(splits)) as advance:
         score_in_batches(candidate, plan, splits, keep, advance)
-        for fit in np.flatnonzero(~is_done):
+        for fit in np.flatnonzero(~is_done).tolist():
             outcome, _ = run_split(candidate, plan, splits[fit], seed)
-            keep(Scored(fit, outcome.scores, plan.scored.weights[splits[fit].test]))
+            keep(Scored(np.array([fit]), outcome.scores, plan.scored.weights[splits[fit].test]))
             status[fit], note[fit] = outcome.status, outcome.note
             advance(1)
     n_train, repeat, fold = np.array([(len(split.train), split.repeat, split.fold) for split in splits]).T

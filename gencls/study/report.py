@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import matplotlib.style
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from gencls.study.candidates import BASELINE
 from gencls.study.display import ResultsView, html_table, number, with_error
@@ -73,8 +74,10 @@ def _image(draw: Callable[..., Any], description: str, size: tuple[float, float]
     look = {"svg.fonttype": "none", "svg.hashsalt": "gencls"}
     with matplotlib.style.context(["default", look]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure, buffer = Figure(figsize=size, layout="constrained"), io.BytesIO()
+        figure, buffer = Figure(figsize=size), io.BytesIO()
         draw(ax=figure.add_subplot())
+        # One pass, where a layout engine would measure everything twice and draw it twice.
+        TightLayoutEngine(pad=0.5).execute(figure)
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     data = base64.b64encode(buffer.getvalue()).decode()
     return f'<img alt="{for_html(description)}" src="data:image/svg+xml;base64,{data}">\n'

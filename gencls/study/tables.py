@@ -7,7 +7,8 @@ import pandas as pd
 
 from gencls.study.metrics import averaged_scores, calibration_bins, calibration_error, mean_scores
 from gencls.study.options import counted
-from gencls.study.running import STATUSES, Outcome, Record, Study
+from gencls.study.outcome import STATUSES, Outcome
+from gencls.study.running import Record, Study
 from gencls.study.splits import Split
 
 KEYS = ["model", "method", "prior"]

@@ -24,8 +24,11 @@ COLUMNS = ["parameter", "measure", "witness", "solver", "gap", "tolerance", "pas
 
 @dataclass(frozen=True, eq=False)
 class Verification:
-    """Attributes:
-    table: A row for each check: `parameter`, `measure`, `witness`, `solver`, `gap`, `tolerance`, `passed`.
+    """What `verify` returns. It is true if it passed.
+
+    Attributes:
+        table: A data frame with a row for each check: `parameter`, `measure`, `witness`, `solver`, `gap`,
+            `tolerance` and `passed`.
     """
 
     table: pd.DataFrame
@@ -50,7 +53,7 @@ class Verification:
 
 
 def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -> Verification:
-    """Check a generic solver against an independent witness, on X (n, d) and y (n,).
+    """Check a generic solver against an independent witness, on X (n, d), y (n,) and weights (n,).
 
     The solver is the estimator's own if it names a generic one, and else L-BFGS, or NUTS under Bayes. It is
     told nothing of the witness's answer. The estimator itself is not changed.

@@ -29,10 +29,11 @@ def estimates(
     """One model's estimates by method: MLE and MAP as points, posteriors as means with 95% intervals.
 
     Args:
-        fits: a comparison (then name its `model`), or fitted estimators in a list or a dict by label.
-        parameter: which names in `summary()` to draw, such as `"mu"`. Default: all.
-        relative: measure from the posterior mean in posterior sds, so that all units share one axis.
-        most: how many entries to draw. If there are more, those on which the fits differ most.
+        fits: A comparison, or fitted estimators in a list or a dict by label.
+        parameter: Which names in `summary()` to draw, such as `"mu"`. Default: all.
+        model: Which of a comparison's models to draw, if it has several.
+        relative: Measure from the posterior mean in posterior sds, so that all units share one axis.
+        most: How many entries to draw. If there are more, those on which the fits differ most.
     """
     most = whole_number("most", most, 1)
     fits = _labelled(fits, model)

@@ -21,20 +21,20 @@ RADIUS = np.sqrt(-2 * np.log(0.05))
 INK = "#222222"
 
 
-def decision_regions(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def decision_regions(estimator: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Where each class is predicted, with the ellipse that holds 95% of each Gaussian class.
 
-    `model` was fitted to two numeric features. `X` (n, 2) is drawn as points, coloured by `y` (n,).
+    `estimator` was fitted to two numeric features. `X` (n, 2) is drawn as points, coloured by `y` (n,).
     """
-    plane = _Plane.around(model, X, y, resolution=240)
-    scores = plane.on_grid(model.predict_log_proba(plane.grid))
+    plane = _Plane.around(estimator, X, y, resolution=240)
+    scores = plane.on_grid(estimator.predict_log_proba(plane.grid))
     ax = style.axes(ax)
     for index, lead in enumerate(_leads(scores)):
         if lead.max() > 0:
             ax.contourf(plane.xs, plane.ys, lead, [0, np.inf], colors=[style.colour(index)], alpha=0.16)
     _draw_boundary(ax, plane, scores, linewidths=1.0)
     keys = {}
-    for index, (mean, covariance) in enumerate(_gaussians(model)):
+    for index, (mean, covariance) in enumerate(_gaussians(estimator)):
         variances, directions = np.linalg.eigh(covariance)
         height, width = 2 * RADIUS * np.sqrt(variances.clip(0))
         angle = np.degrees(np.arctan2(directions[1, 1], directions[0, 1]))
@@ -46,22 +46,22 @@ def decision_regions(model: Any, X: Any, y: Any = None, *, ax: Axes | None = Non
 
 
 def boundary_uncertainty(
-    model: Any, X: Any, y: Any = None, *, draws: int = 50, ax: Axes | None = None
+    estimator: Any, X: Any, y: Any = None, *, draws: int = 50, ax: Axes | None = None
 ) -> Axes:
     """The decision boundary under each of `draws` posterior draws, and that of the prediction.
 
-    `model` was fitted with `method="bayes"` to two numeric features. `X` (n, 2) is drawn as points,
+    `estimator` was fitted with `method="bayes"` to two numeric features. `X` (n, 2) is drawn as points,
     coloured by `y` (n,).
     """
     draws = whole_number("draws", draws, 1)
-    if getattr(model, "method", None) != "bayes":
+    if getattr(estimator, "method", None) != "bayes":
         raise ValueError("boundary_uncertainty draws from a posterior. Fit the model with method='bayes'.")
-    plane = _Plane.around(model, X, y, resolution=100)
-    by_draw = log_proba_by_draw(model, plane.grid, draws)
+    plane = _Plane.around(estimator, X, y, resolution=100)
+    by_draw = log_proba_by_draw(estimator, plane.grid, draws)
     ax = style.axes(ax)
     for scores in by_draw:
         _draw_boundary(ax, plane, plane.on_grid(scores), linewidths=0.7, alpha=0.16)
-    _draw_boundary(ax, plane, plane.on_grid(model.predict_log_proba(plane.grid)), linewidths=1.8)
+    _draw_boundary(ax, plane, plane.on_grid(estimator.predict_log_proba(plane.grid)), linewidths=1.8)
     keys = {
         "predictive boundary": Line2D([], [], color=INK, linewidth=1.8),
         f"{draws} posterior draws": Line2D([], [], color=INK, linewidth=0.7, alpha=0.4),
@@ -82,19 +82,19 @@ class _Plane:
     has_labels: bool
 
     @classmethod
-    def around(cls, model: Any, X: Any, y: Any, resolution: int) -> "_Plane":
-        if not isinstance(model, Estimator):
-            raise TypeError(f"This figure draws a fitted gencls estimator, not {model!r}.")
-        fitted = state_of(model)
-        if fitted.schema.kinds != (NUMBER, NUMBER):
+    def around(cls, estimator: Any, X: Any, y: Any, resolution: int) -> "_Plane":
+        if not isinstance(estimator, Estimator):
+            raise TypeError(f"This figure draws a fitted gencls estimator, not {estimator!r}.")
+        fitted = state_of(estimator)
+        if (kinds := fitted.schema.kinds) != (NUMBER, NUMBER):
             raise ValueError(
-                f"This figure needs two features, both numbers, but the model's {model.n_features_in_} are "
-                f"of the kinds {sorted(set(fitted.schema.kinds))}. Fit it to two numeric columns."
+                f"This figure needs two features, both numbers, but the model's {len(kinds)} are "
+                f"of the kinds {sorted(set(kinds))}. Fit it to two numeric columns."
             )
         points, names = np.asarray(fitted.read(X).X, float), fitted.schema.feature_names
         classes = fitted.classes.tolist()
         codes = np.full(len(points), UNLABELLED) if y is None else label_codes(y, len(points), classes)
-        if not hasattr(model, "classes_"):
+        if not hasattr(estimator, "classes_"):
             classes = [f"component {index}" for index in classes]
         complete = np.isfinite(points).all(axis=1)
         if not complete.any():
@@ -147,11 +147,11 @@ def _draw_boundary(ax: Axes, plane: _Plane, scores: np.ndarray, **look: Any) -> 
             ax.contour(plane.xs, plane.ys, np.ma.array(lead, mask=rival_is_earlier), [0], colors=INK, **look)
 
 
-def _gaussians(model: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+def _gaussians(estimator: Any) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each class's mean (2,) and covariance (2, 2), if the model is one of the Gaussian ones."""
-    params = model.params_
+    params = estimator.params_
     # A user's program may give these names to something that is not a normal's mean and covariance.
-    if hasattr(model, "program") or np.shape(params.get("mu", 0))[1:] != (2,):
+    if hasattr(estimator, "program") or np.shape(params.get("mu", 0))[1:] != (2,):
         return []
     mu = params["mu"]
     if "Sigma" in params:
