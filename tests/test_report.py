@@ -75,7 +75,7 @@ def test_terminal_shows_the_learning_curves(result):
     shown = repr(result).partition("Log-loss by training rows (*: not every fit was ok)")[2]
     few, more = result.curves["log_loss"][:2]
     assert re.search(r"prior +3 +30\n", shown)
-    assert re.search(rf"mle +none +\*{re.escape(number(few))} +{more:.3f}\n", shown)
+    assert re.search(rf"mle +none +\*{re.escape(with_error(few))} +{more:.3f}\n", shown)
     assert re.search(r"broken +baseline +none +failed +failed\n", shown)
 
 

@@ -27,7 +27,7 @@ def number(value: float, decimals: int = 3) -> str:
     return f"{value:.{decimals}f}"
 
 
-def with_error(value: float, error: float, sign: str = "") -> str:
+def with_error(value: float, error: float = np.nan, sign: str = "") -> str:
     decimals = 3 if abs(value) < 10 else 2 if abs(value) < 100 else 1 if abs(value) < 1000 else 0
     shown = (sign if value >= 0 else "") + number(value, decimals)
     return shown if np.isnan(error) else f"{shown} ± {number(error, decimals)}"
@@ -149,7 +149,7 @@ def _curve_cells(curves: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     shown = sizes[np.unique(np.linspace(0, len(sizes) - 1, MOST_SIZES_SHOWN).round().astype(int))]
     cells = curves.loc[curves["n_train"] == sizes[0], ["model", "method", "prior"]].reset_index(drop=True)
     is_marked = ~curves["status"].isin(["ok", "failed"]) & curves["n_train"].isin(shown)
-    text = np.where(is_marked, "*", "") + curves[score].map(number).mask(
+    text = np.where(is_marked, "*", "") + curves[score].map(with_error).mask(
         curves["status"] == "failed", "failed"
     )
     for size in shown:
