@@ -8,6 +8,7 @@ if _TYPE_CHECKING:
     from gencls import plots, priors, solvers
     from gencls.data.bundled import load_bundled
     from gencls.data.files import FileWarning, read_table
+    from gencls.data.sharded import shard_rows
     from gencls.estimators.boundary import Boundary
     from gencls.estimators.classifier import Classifier
     from gencls.estimators.gaussian import LDA, QDA, GaussianNB
@@ -41,6 +42,7 @@ __all__ = [
     "priors",
     "rank_mixtures",
     "read_table",
+    "shard_rows",
     "solvers",
     "verify",
 ]
@@ -49,6 +51,7 @@ __all__ = [
 _HOMES = {
     "data.bundled": ["load_bundled"],
     "data.files": ["FileWarning", "read_table"],
+    "data.sharded": ["shard_rows"],
     "estimators.boundary": ["Boundary"],
     "estimators.classifier": ["Classifier"],
     "estimators.gaussian": ["LDA", "QDA", "GaussianNB"],

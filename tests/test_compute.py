@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_info
 from gencls import LDA, QDA, GaussianNB, progress
 from gencls.analytic.moments import accumulate, compress
 from gencls.analytic.structure import DIAGONAL, FULL, TIED
+from gencls.compute.matrix import select
 from gencls.compute.rows import map_rows, sum_rows
 
 RNG = np.random.RandomState(0)
@@ -32,8 +33,10 @@ def test_every_row_counts_once(n):
     assert_allclose(sum_rows(weighted_total, 3.0, X[:n], Y[:n], WEIGHT[:n]), 3 * (WEIGHT * Y)[:n] @ X[:n])
     assert_array_equal(map_rows(doubled, None, np.asfortranarray(X[:n])), 2 * X[:n])
     rows = np.arange(n)[::-2]
-    assert_allclose(sum_rows(weighted_total, 1.0, X, Y, WEIGHT, rows), (WEIGHT * Y)[rows] @ X[rows])
-    assert_array_equal(map_rows(doubled, None, X, rows), 2 * X[rows])
+    assert_allclose(
+        sum_rows(weighted_total, 1.0, select(X, rows), Y[rows], WEIGHT[rows]), (WEIGHT * Y)[rows] @ X[rows]
+    )
+    assert_array_equal(map_rows(doubled, None, select(X, rows)), 2 * X[rows])
 
 
 def test_statistics_far_from_the_origin_keep_their_precision():
@@ -53,7 +56,7 @@ def test_compressed_rows_have_the_same_statistics(structure):
 
 @pytest.mark.parametrize("kind", [LDA, QDA, GaussianNB])
 def test_a_closed_form_does_not_copy_its_input(kind, monkeypatch):
-    monkeypatch.setattr("gencls.compute.rows.worker_count", lambda: 1)  # Each worker has a buffer.
+    monkeypatch.setattr("gencls.compute.devices.worker_count", lambda: 1)  # Each worker has a buffer.
     rows, labels = (
         np.tile(X, (5, 12)).astype(np.float32) + RNG.rand(200_005, 48).astype(np.float32),
         np.tile(Y, 5),

@@ -138,6 +138,6 @@ def test_damaged_foreign_and_newer_files(tmp_path):
 
 def test_a_pickle_drops_many_rows_but_not_what_they_were_for(monkeypatch):
     model = LogisticRegression().fit(X, Y)
-    monkeypatch.setattr(fitted, "MOST_CELLS_KEPT", 100)
+    monkeypatch.setattr(fitted, "MOST_CELLS_COPIED", 100)
     assert len(pickle.dumps(model)) < X.nbytes
     assert_frame_equal(pickle.loads(pickle.dumps(model)).summary(), model.summary())

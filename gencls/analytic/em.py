@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-import scipy.sparse
 from jax.scipy.special import logsumexp
 
 from gencls.analytic.generative import ByBlock, Twin, missing_capacity
+from gencls.compute.batches import Batches
+from gencls.compute.matrix import Matrix, missing_per_row, select
 from gencls.compute.precision import compiled
-from gencls.compute.rows import Matrix, add, sum_rows
+from gencls.compute.rows import add
 from gencls.hyperparameters import GenerativePrior
 from gencls.progress import progress
 from gencls.result import Params, Report, Result
@@ -33,13 +34,16 @@ class _Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Climber:
-    """EM on standardised rows, where y is −1 for an unlabelled row."""
+    """EM on rows that `standardise`, a callable pytree, brings into the twin's units.
+
+    `groups` holds them as `row_groups` splits them.
+    """
 
     twin: Twin
     prior: GenerativePrior
-    X: Matrix
-    y: np.ndarray
-    weight: np.ndarray
+    standardise: Any
+    groups: list[tuple[Twin, Batches]]
+    total_weight: float
     has_collapsed: Callable[[Params], bool]
 
     def best_of(self, starts: Sequence[Params], settings: EM) -> Result:
@@ -64,16 +68,15 @@ class Climber:
 
     def climb(self, start: Params, settings: EM, trace_so_far: Sequence[float] | np.ndarray = ()) -> Result:
         """Step until nothing moves. The objective never falls."""
-        visit, total_weight = self._visitor(), self.weight.sum()
-        trace, here, before, converged = list(trace_so_far), visit(start), None, False
+        trace, here, before, converged = list(trace_so_far), self._visit(start), None, False
         with progress("EM", settings.max_iter) as advance:
             while len(trace) < settings.max_iter and not converged:
                 if self.has_collapsed(here.following):
                     return Result(here.following, Report("em", False, len(trace), trace=np.array(trace)))
-                there = self._jump(visit, before, here) if before and len(trace) >= PLAIN_STEPS else None
-                here, before = (there, None) if there else (visit(here.following), here)
+                there = self._jump(before, here) if before and len(trace) >= PLAIN_STEPS else None
+                here, before = (there, None) if there else (self._visit(here.following), here)
                 if before is not None:
-                    gain = (here.objective - before.objective) / total_weight
+                    gain = (here.objective - before.objective) / self.total_weight
                     move = np.abs(_flat(here.params) - _flat(before.params)).max()
                     converged = bool(max(gain, move) < settings.tol)
                 trace.append(here.objective)
@@ -83,9 +86,9 @@ class Climber:
         )
 
     def objective(self, params: Params) -> float:
-        return self._visitor()(params).objective
+        return self._visit(params).objective
 
-    def _jump(self, visit: Callable[[Params], _Point], before: _Point, here: _Point) -> _Point | None:
+    def _jump(self, before: _Point, here: _Point) -> _Point | None:
         """Varadhan and Roland's SQUAREM extrapolation of the last two steps, if it goes uphill."""
         first = {name: here.params[name] - value for name, value in before.params.items()}
         bend = {name: here.following[name] - here.params[name] - first[name] for name in first}
@@ -100,37 +103,31 @@ class Climber:
             }
             params["pi"] /= params["pi"].sum()
             # An invalid guess, such as a negative probability, has a NaN objective.
-            there = visit(params)
+            there = self._visit(params)
             if there.objective > here.objective and not self.has_collapsed(there.following):
                 return there
         return None
 
-    def _visitor(self) -> Callable[[Params], _Point]:
-        groups = row_groups(self.twin, self.X)
-
-        def visit(params: Params) -> _Point:
-            scorer = _scorer(self.twin, params)
-            parts = (
-                sum_rows(_expect, (twin, scorer), self.X, self.y, self.weight, rows) for twin, rows in groups
-            )
-            log_likelihood, sums = reduce(add, parts)
-            following, log_prior = _maximise(self.twin, self.prior, params, scorer, sums)
-            return _Point(params, float(log_likelihood + log_prior), float(log_likelihood), following)
-
-        return visit
+    def _visit(self, params: Params) -> _Point:
+        scorer = _scorer(self.twin, params)
+        parts = (rows.sum(_expect, (twin, scorer, self.standardise)) for twin, rows in self.groups)
+        log_likelihood, sums = reduce(add, parts)
+        following, log_prior = _maximise(self.twin, self.prior, params, scorer, sums)
+        return _Point(params, float(log_likelihood + log_prior), float(log_likelihood), following)
 
 
-def row_groups(twin: Twin, X: Matrix) -> list[tuple[Twin, np.ndarray | None]]:
-    """Rows by how many cells they miss, so that a few badly holed rows do not slow down the rest."""
-    n_missing = np.zeros(1, int) if scipy.sparse.issparse(X) else np.isnan(X).sum(1)
-    if not n_missing.any():
-        return [(twin, None)]
-    capacities = np.array(
-        [missing_capacity(count, X.shape[1]) if count else 0 for count in range(n_missing.max() + 1)]
-    )
-    needed = capacities[n_missing]
-    return [
-        (replace(twin, most_missing=int(size)), np.flatnonzero(needed == size)) for size in np.unique(needed)
+def row_groups(twin: Twin, rows: Batches, kept: np.ndarray) -> list[tuple[Twin, Batches]]:
+    """Rows by how many `kept` columns they miss, so that a few badly holed rows do not slow the rest."""
+    groups = rows.split(lambda batch: capacities(select(batch.X, columns=kept)))
+    return [(replace(twin, most_missing=size), group) for size, group in groups.items()]
+
+
+def capacities(X: Matrix) -> np.ndarray:
+    """For each row, the `most_missing` that its twin needs."""
+    n_missing = missing_per_row(X)
+    counts = range(n_missing.max(initial=0) + 1)
+    return np.array([missing_capacity(count, X.shape[1]) if count else 0 for count in counts], np.int32)[
+        n_missing
     ]
 
 
@@ -150,8 +147,9 @@ def memberships(log_joint: Any, y: Any) -> tuple[Any, Any]:
     return log_likelihood, jnp.exp(possible - log_likelihood[:, None])
 
 
-def _expect(constants: tuple[Twin, ByBlock], X: Any, y: Any, weight: Any) -> tuple[Any, ByBlock]:
-    twin, scorer = constants
+def _expect(constants: tuple[Twin, ByBlock, Any], X: Any, y: Any, weight: Any) -> tuple[Any, ByBlock]:
+    twin, scorer, standardise = constants
+    X = standardise(X)
     log_likelihood, membership = memberships(twin.log_joint(scorer, X), y)
     membership = jnp.where(weight[:, None] > 0, weight[:, None] * membership, 0.0)
     blocks = tuple(

@@ -11,8 +11,8 @@ from jax.tree_util import register_static
 
 from gencls.analytic import simplex
 from gencls.analytic.family import Family
+from gencls.compute.batches import Batches
 from gencls.compute.precision import compiled
-from gencls.compute.rows import Matrix, sum_rows
 from gencls.hyperparameters import GenerativePrior
 from gencls.result import Params, Report, Result
 
@@ -98,9 +98,9 @@ class Twin:
         return draws
 
 
-def tally(family: Family, X: Matrix, y: np.ndarray, weight: np.ndarray, n_classes: int) -> Any:
-    """The statistics of labelled rows, for a family whose sums need no parameters."""
-    return sum_rows(_labelled_sums, (family, np.arange(n_classes)), X, y, weight)
+def tally(family: Family, rows: Batches, n_classes: int) -> Any:
+    """The statistics of each class, and last of the unlabelled rows, if its sums need no parameters."""
+    return rows.sum(_labelled_sums, (family, np.append(np.arange(n_classes), -1)))
 
 
 def _labelled_sums(constants: tuple[Family, Any], X: Any, y: Any, weight: Any) -> Any:

@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from gencls.analytic.structure import DIAGONAL, TIED, Structure
-from gencls.compute.rows import Matrix, sum_rows
+from gencls.analytic.structure import Structure
+from gencls.compute.batches import Batch, Batches
+from gencls.compute.matrix import Matrix, extent, read, select
+from gencls.compute.rows import sum_by_class, sum_rows
+
+TINY = np.finfo(float).tiny
 
 
 class Moments(NamedTuple):
@@ -39,59 +43,123 @@ def centred(structure: Structure, sums: Sums, pivot: Any) -> Moments:
     return Moments(sums.seen, pivot + shift, scatter if structure.diagonal else (scatter + scatter.mT) / 2)
 
 
-def accumulate(structure: Structure, X: Matrix, y: np.ndarray, weight: np.ndarray, n_classes: int) -> Moments:
-    """One pass over labelled rows. An infinity, or a NaN that cannot be skipped, shows in the result."""
-    pivot = _pivots(X, y, weight, n_classes)
-    if structure.diagonal or structure.shared:
-        sums = sum_rows(_block_sums, (DIAGONAL if structure.diagonal else TIED, pivot), X, y, weight)
+def moments_of(
+    structure: Structure, rows: Batches, n_classes: int, fill: np.ndarray | None = None
+) -> Moments:
+    """`accumulate` over all batches."""
+    return rows.fold(lambda batch: accumulate(structure, *batch, n_classes, fill), merged)
+
+
+def accumulate(
+    structure: Structure,
+    X: Matrix,
+    y: np.ndarray,
+    weight: np.ndarray,
+    n_classes: int,
+    fill: np.ndarray | None = None,
+) -> Moments:
+    """One pass over labelled rows. An infinity, or a NaN that cannot be skipped, shows in the result.
+
+    With `fill`, shape (K, d), a full covariance reads each missing cell as its class's value there.
+    """
+    rows = Batch(X, y, weight)
+    pivot = _pivots(rows, n_classes) if fill is None else fill
+    kernel = _full_sums if fill is None else _filled_sums
+    if len(y) == 0:
+        sums = _no_sums(structure, *pivot.shape)
+    elif structure.diagonal:
+        sums = sum_rows(_diagonal_sums, pivot, *rows)
+        if np.isnan(sums.first).any():  # Looking out for holes would slow down all data that has none.
+            sums = sum_rows(_skipping_sums, pivot, *rows)
+        sums = sums._replace(seen=np.broadcast_to(sums.seen, pivot.shape))
+    elif structure.shared:
+        sums = sum_rows(kernel, pivot, *rows)
     else:  # Gathering a class's rows is far cheaper than masking all rows once per class.
-        members = np.split(
-            np.argsort(y.astype(np.min_scalar_type(n_classes)), kind="stable"), _ends(y, n_classes)
-        )
-        zeros = np.zeros_like(y)
+        order = np.argsort(y.astype(np.min_scalar_type(n_classes)), kind="stable")
+        members = np.split(order, np.bincount(y, minlength=n_classes).cumsum()[:-1])
         parts = [
-            sum_rows(_block_sums, (TIED, pivot[k : k + 1]), X, zeros, weight, rows)
-            if len(rows)
-            else Sums(np.zeros((1, 1)), np.zeros((1, X.shape[1])), np.zeros((1, X.shape[1], X.shape[1])))
-            for k, rows in enumerate(members)
+            sum_rows(kernel, pivot[k : k + 1], select(X, own), np.zeros(len(own), y.dtype), weight[own])
+            for k, own in enumerate(members)
         ]
         sums = Sums(*map(np.concatenate, zip(*parts, strict=True)))
     with np.errstate(invalid="ignore", over="ignore"):
         return centred(structure, sums, pivot)
 
 
-def _ends(y: np.ndarray, n_classes: int) -> np.ndarray:
-    return np.bincount(y, minlength=n_classes).cumsum()[:-1]
+def _no_sums(structure: Structure, n_classes: int, d: int) -> Sums:
+    if structure.diagonal:
+        return Sums(*np.zeros((3, n_classes, d)))
+    n_matrices = 1 if structure.shared else n_classes
+    return Sums(np.zeros((n_classes, 1)), np.zeros((n_classes, d)), np.zeros((n_matrices, d, d)))
 
 
-def _pivots(X: Matrix, y: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndarray:
+def _pivots(rows: Batch, n_classes: int) -> np.ndarray:
     """A real row of each class, so that a column that is constant there has a scatter of exactly zero."""
-    # A row of negligible weight may lie far from its class.
-    typical = np.flatnonzero(weight >= 1e-3 * weight.max()) if weight.min() < 1e-3 * weight.max() else None
+    X, y, weight = rows
+    if len(y) == 0:
+        return np.zeros((n_classes, X.shape[1]))
     chosen = np.zeros(n_classes, int)
     chosen[y[:1024]] = np.arange(len(y[:1024]))
     if (y[chosen] != np.arange(n_classes)).any():
         chosen[y] = np.arange(len(y))
-    if typical is not None:
+    if weight.strides != (0,) and weight.min() < 1e-3 * weight.max():
+        typical = np.flatnonzero(
+            weight >= 1e-3 * weight.max()
+        )  # A negligible row may lie far from its class.
         chosen[y[typical]] = typical
-    pivot = np.array(X[chosen], float)
+    pivot = np.array(read(select(X, chosen)))
     for k in np.flatnonzero(np.isnan(pivot).any(1)):
         holes = np.flatnonzero(np.isnan(pivot[k]))
-        pivot[k, holes] = np.fmax.reduce(X[np.ix_(y == k, holes)], 0, float, initial=np.nan)
+        pivot[k, holes] = extent(select(X, np.flatnonzero(y == k), holes))[1]
     return np.where(np.isfinite(pivot), pivot, 0.0)
 
 
-def _block_sums(constants: tuple[Structure, Any], X: Any, y: Any, weight: Any) -> Sums:
-    structure, pivot = constants
-    member = (y == jnp.arange(len(pivot))[:, None]) * weight
-    residual = X - pivot[y]
-    if structure.diagonal:
-        seen = ~jnp.isnan(X) & (weight > 0)[:, None]
-        residual = jnp.where(seen, residual, 0.0)
-        return Sums(member @ seen.astype(float), member @ residual, member @ residual**2)
-    return Sums(member.sum(1, keepdims=True), member @ residual, ((residual.T * weight) @ residual)[None])
+def _residual(pivot: Any, X: Any, y: Any) -> Any:
+    return X - pivot[0] if len(pivot) == 1 else X - pivot.at[y].get(mode="promise_in_bounds")
 
 
+def _diagonal_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:
+    residual = _residual(pivot, X, y)
+    weighted = weight[:, None] * residual
+    return Sums(
+        *(sum_by_class(part, y, len(pivot)) for part in (weight[:, None], weighted, weighted * residual))
+    )
+
+
+def _skipping_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:
+    seen = jnp.where(jnp.isnan(X), 0.0, weight[:, None])
+    residual = jnp.where(seen > 0, _residual(pivot, X, y), 0.0)
+    return Sums(*(sum_by_class(seen * part, y, len(pivot)) for part in (1, residual, residual**2)))
+
+
+def _full_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:
+    root = jnp.sqrt(weight)
+    member, scaled = (y == jnp.arange(len(pivot))[:, None]) * root, _residual(pivot, X, y) * root[:, None]
+    count = (y == jnp.arange(len(pivot))[:, None]) @ weight
+    return Sums(count[:, None], member @ scaled, (scaled.T @ scaled)[None])
+
+
+def _filled_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:
+    return _full_sums(pivot, jnp.where(jnp.isnan(X), pivot[y], X), y, weight)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def merged(one: Moments, other: Moments) -> Moments:
+    """The moments of both sets of rows. Only differences of means enter, so a far origin costs nothing."""
+    seen = one.seen + other.seen
+    share = other.seen / np.where(seen > 0, seen, 1)
+    gap = np.where((one.seen > 0) & (other.seen > 0), other.mean - one.mean, 0.0)
+    mean = np.where(share < 0.5, one.mean + share * gap, other.mean - one.seen / np.maximum(seen, TINY) * gap)
+    pull = one.seen * share * gap
+    if one.scatter.ndim == 2:
+        between = pull * gap
+    else:
+        between = (pull.T @ gap)[None] if len(one.scatter) == 1 else pull[:, :, None] * gap[:, None, :]
+        between = (between + between.mT) / 2
+    return Moments(seen, mean, one.scatter + other.scatter + between)
+
+
+@np.errstate(invalid="ignore", over="ignore")
 def overall(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
     """The mean (d,) over all classes, and the covariance (d, d) or the variances (d,), with divisor n."""
     total = moments.seen.sum(0)
@@ -114,6 +182,11 @@ def standardised(moments: Moments, kept: np.ndarray, centre: np.ndarray, scale: 
     return Moments(seen, np.where(seen > 0, (moments.mean[:, kept] - centre) / scale, 0), scatter)
 
 
+def is_complete(moments: Moments, counts: np.ndarray) -> bool:
+    """Whether no cell was missing, given each class's weight."""
+    return np.allclose(moments.seen, counts[:, None], rtol=1e-12, atol=0)
+
+
 def compress(moments: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A few weighted rows (X, y, weight) with these very moments, and so with the same likelihood.
 
@@ -123,11 +196,9 @@ def compress(moments: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count = moments.seen[:, 0]
     n_classes, d = moments.mean.shape
     if moments.scatter.ndim == 2:
-        offsets = np.sqrt(moments.scatter / np.maximum(moments.seen, np.finfo(float).tiny))[:, None, :]
+        offsets = np.sqrt(moments.scatter / np.maximum(moments.seen, TINY))[:, None, :]
     else:
-        behind = np.maximum(
-            count if len(moments.scatter) > 1 else count.sum(keepdims=True), np.finfo(float).tiny
-        )
+        behind = np.maximum(count if len(moments.scatter) > 1 else count.sum(keepdims=True), TINY)
         sizes, axes = np.linalg.eigh(moments.scatter / behind[:, None, None])
         offsets = (axes * np.sqrt(d * np.maximum(sizes, 0))[:, None, :]).mT
     points = moments.mean[:, None, :] + np.concatenate([offsets, -offsets], 1)

@@ -34,6 +34,8 @@ def log_density(structure: Structure, classes: Factored, X: Any, most_missing: i
     mu, whitener = classes.mu, classes.whitener
     if structure.diagonal:
         squared = ((X[:, None, :] - mu) * whitener) ** 2
+        if classes.df is None and not most_missing:  # With the logarithms kept out of the inner loop.
+            return _radial(classes, squared.sum(-1), X.shape[1]) + jnp.log(whitener).sum(-1)
         cells = _radial(classes, squared, 1) + jnp.log(whitener)
         return (jnp.where(jnp.isnan(X)[:, None, :], 0.0, cells) if most_missing else cells).sum(-1)
     log_det_whitener = -linalg.log_det_from(whitener) / 2

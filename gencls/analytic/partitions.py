@@ -1,28 +1,48 @@
 """Varied first guesses at a mixture's components. No one kind finds the best optimum on all data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 
+from gencls.compute.batches import Batch, Batches
+
 MOST_ROWS = 20_000
 DECIMALS = 6
 
 
-def partitions(
-    Z: np.ndarray, weight: np.ndarray, n_components: int, n_starts: int, seed: int
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Yield (rows, component, weight) for each start: by k-means++, around random rows, and at random.
+class _Sample(NamedTuple):
+    fingerprint: np.ndarray
+    points: np.ndarray
+    weight: np.ndarray
 
-    They depend on the standardised rows as a weighted set: not on units, order or how copies are written.
+
+def partitions(
+    rows: Batches,
+    standardise: Callable[[np.ndarray], np.ndarray],
+    width: int,
+    n_components: int,
+    n_starts: int,
+    seed: int,
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield (points, component, weight) for each start: by k-means++, around random rows, and at random.
+
+    They depend on the standardised rows as a weighted set: not on units, order, how copies are written, or
+    how the rows are split into batches.
     """
     rng = np.random.RandomState(seed)
-    rounded = np.nan_to_num(Z).round(DECIMALS)
-    fingerprint = (rounded * rng.standard_normal(Z.shape[1])).sum(1)
-    _, first, copies = np.unique(fingerprint, return_index=True, return_inverse=True)
-    chosen = rng.permutation(len(first))[:MOST_ROWS]
-    points, weight = rounded[first[chosen]], np.bincount(copies, weight)[chosen]
+    direction = rng.standard_normal(width)
+
+    def of_piece(piece: Batch) -> _Sample:
+        Z = standardise(piece.X)
+        rounded = np.where(np.isnan(Z), 0.0, Z).round(DECIMALS)
+        return _Sample((rounded * direction).sum(1), rounded, piece.weight)
+
+    sample = _joined(rows.scan(of_piece, _joined))
+    chosen = rng.permutation(len(sample.weight))
+    points, weight = sample.points[chosen], sample.weight[chosen]
     if len(points) < n_components:
         raise ValueError(
             f"n_components={n_components} needs at least as many distinct rows, and X has {len(points)}."
@@ -30,6 +50,14 @@ def partitions(
     for start in range(n_starts):
         kind = (_by_k_means, _around_rows, _at_random)[start % 3]
         yield points, kind(points, weight, n_components, rng).astype(np.int32), weight
+
+
+def _joined(*samples: _Sample) -> _Sample:
+    """The distinct rows with the lowest lottery numbers, in the order of their fingerprints."""
+    fingerprint, points, weight = map(np.concatenate, zip(*samples, strict=True))
+    distinct, first, copies = np.unique(fingerprint, return_index=True, return_inverse=True)
+    drawn = np.sort(np.argsort(distinct * 10.0 ** (DECIMALS + 2) % 1, kind="stable")[:MOST_ROWS])
+    return _Sample(distinct[drawn], points[first[drawn]], np.bincount(copies, weight)[drawn])
 
 
 def _by_k_means(points: np.ndarray, weight: np.ndarray, k: int, rng: np.random.RandomState) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Where arithmetic runs: precision, row blocks and the compile cache."""
+"""Where arithmetic runs: precision, row blocks, devices, processes and the compile cache."""

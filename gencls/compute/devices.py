@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import jax
 
+from gencls.compute.memory import memory_limit
 from gencls.compute.precision import in_float64
 
 Job = TypeVar("Job")
@@ -28,10 +29,18 @@ def worker_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(function: Callable[[Job], Answer], jobs: Sequence[Job]) -> list[Answer]:
-    """`function` of each job, in order and in float64."""
+def spare_bytes() -> int:
+    """How much a fit may take for a copy of its rows that only makes it faster."""
+    if on_cpu():
+        return memory_limit() // 8
+    memory = jax.local_devices()[0].memory_stats() or {}
+    return int(memory.get("bytes_limit", 0) - memory.get("bytes_in_use", 0)) // 2
+
+
+def in_parallel(function: Callable[[Job], Answer], jobs: Sequence[Job], workers: int = 0) -> list[Answer]:
+    """`function` of each job, in order and in float64. By default there is a worker for each core."""
     function = in_float64(function)
     if len(jobs) == 1:
         return [function(jobs[0])]
-    with ThreadPoolExecutor(worker_count()) as pool:
+    with ThreadPoolExecutor(workers or worker_count()) as pool:
         return list(pool.map(function, jobs))

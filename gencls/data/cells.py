@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import jax
 import narwhals as nw
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ MOST_NUMERIC_LEVELS = 10
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Attributes:
-    values: A numeric array, not copied; a CSR array; or a pandas frame.
+    values: A numeric NumPy or JAX array, not copied; a CSR array; or a pandas frame.
     names: A frame's column labels.
     container: `"array"`, `"sparse"`, `"pandas"` or `"polars"`: what results are handed back as.
     """
@@ -38,7 +39,9 @@ class Cells:
         return isinstance(self.values, pd.DataFrame)
 
     def column(self, index: int) -> pd.Series:
-        return self.values.iloc[:, index] if self.is_frame else pd.Series(self.values[:, index])
+        if self.is_frame:
+            return self.values.iloc[:, index]
+        return pd.Series(np.asarray(self.values)[:, index], copy=False)
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(
@@ -46,7 +49,14 @@ class Cells:
         )
 
 
-def read_cells(X: Any) -> Cells:
+def read_cells(X: Any, stay_on_device: bool = False) -> Cells:
+    if isinstance(X, jax.Array):
+        if not (X.is_fully_addressable or X.is_fully_replicated):
+            raise ValueError(
+                "Only fit takes an array that is spread over processes. Here, give each process its own rows."
+            )
+        if stay_on_device and X.is_fully_addressable and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+            return Cells(X, None, "array")
     if scipy.sparse.issparse(X):
         matrix = scipy.sparse.csr_array(
             check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
@@ -59,7 +69,9 @@ def read_cells(X: Any) -> Cells:
         return _of_frame(X, "pandas")
     if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
-        columns = pd.DataFrame({column.name: as_pandas(column) for column in frame.iter_columns()})
+        columns = pd.DataFrame(
+            {column.name: as_pandas(column) for column in frame.iter_columns()}, copy=False
+        )
         return _of_frame(columns, "polars" if frame.implementation.is_polars() else "pandas")
     return _of_array(X)
 
@@ -67,7 +79,7 @@ def read_cells(X: Any) -> Cells:
 def as_pandas(column: nw.Series) -> pd.Series:
     """Without going through pyarrow, which need not be installed."""
     if column.dtype.is_numeric() or column.dtype in (nw.Datetime, nw.Date, nw.Duration):
-        values = pd.Series(column.to_numpy(), name=column.name)
+        values = pd.Series(column.to_numpy(), name=column.name, copy=False)
         zone = column.dtype.time_zone if isinstance(column.dtype, nw.Datetime) else None
         return pd.to_datetime(values, utc=True).dt.tz_convert(zone) if zone else values
     values = pd.Series(column.to_list(), dtype=object, name=column.name)
@@ -115,9 +127,11 @@ def kind_of(column: pd.Series, name: str) -> str:
     """How a column is read, by its type. A column that is only partly numeric is refused."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return LEVELS
+    if column.dtype.kind in "iuf":
+        return NUMBER
+    if is_empty(column):  # With no levels, whatever it holds later is skipped.
+        return LEVELS
     content = pd.api.types.infer_dtype(column)
-    if column.count() == 0:  # With no levels, whatever it holds later is skipped.
-        return NUMBER if column.dtype.kind in "iuf" else LEVELS
     if content in NUMERIC_CONTENT:
         return NUMBER
     if content in TIME_CONTENT:
@@ -135,6 +149,10 @@ def kind_of(column: pd.Series, name: str) -> str:
         )
     as_numbers(column, name)
     return NUMBER
+
+
+def is_empty(column: pd.Series) -> bool:
+    return pd.isna(column.iat[0]) is True and column.count() == 0
 
 
 def as_numbers(column: pd.Series, name: str) -> np.ndarray:

@@ -1,88 +1,111 @@
 """Checked, numeric rows, which can still name the user's own row and column in a message."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
 
+from gencls.compute.batches import Batch, Batches
+from gencls.compute.matrix import MOST_CELLS_COPIED, Matrix, pieces, positions, select
 from gencls.data.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Attributes:
-    X: A numeric array of any type and layout, or a CSR array. It may be the user's own: never write to it.
-    positions: Each row's position in the user's X, if some were left out.
-    """
-
-    X: Any
+    X: Matrix
     schema: Schema
-    positions: np.ndarray | None = field(default=None, kw_only=True)
 
-    def columns(self, columns: np.ndarray) -> Any:
-        return self.X if np.array_equal(columns, np.arange(self.X.shape[1])) else self.X[:, columns]
-
-    def find(self, is_bad: Callable[[Any], Any], columns: np.ndarray | None = None) -> tuple[int, int] | None:
-        """The first (row, feature) with a bad value. Zero must not be one."""
-        X = self.X if columns is None else self.columns(columns)
-        if scipy.sparse.issparse(X):
-            cells = X.tocoo()
-            bad = is_bad(cells.data)
-            places: Any = cells.row[bad], cells.col[bad]
-        else:
-            places = np.nonzero(is_bad(X))
-        if len(places[0]) == 0:
-            return None
-        return int(places[0][0]), int(places[1][0] if columns is None else columns[places[1][0]])
+    def find(
+        self, is_bad: Callable[[Any], Any], columns: np.ndarray | None = None
+    ) -> tuple[int, int, float] | None:
+        """The first bad value, as (the user's row, feature, value). Zero must not be one."""
+        for span, X in pieces(select(self.X, columns=columns)):
+            if scipy.sparse.issparse(X):
+                cells = X.tocoo()
+                bad = is_bad(cells.data)
+                places: Any = cells.row[bad], cells.col[bad]
+            else:
+                places = np.nonzero(is_bad(X))
+            if len(places[0]):
+                row, column = places[0][0], places[1][0]
+                feature = column if columns is None else columns[column]
+                return int(positions(select(self.X, span))[row]), int(feature), X[row, column]
+        return None
 
     def refuse(self, is_bad: Callable[[Any], Any], why: str, columns: np.ndarray | None = None) -> None:
-        if place := self.find(is_bad, columns):
-            value = "NaN" if np.isnan(self.X[place]) else f"{self.X[place]:g}"
-            row = place[0] if self.positions is None else self.positions[place[0]]
-            raise ValueError(f"Column {self.schema.title(place[1])} holds {value} in row {row}. {why}")
+        if found := self.find(is_bad, columns):
+            row, feature, value = found
+            shown = "NaN" if np.isnan(value) else f"{value:g}"
+            raise ValueError(f"Column {self.schema.title(feature)} holds {shown} in row {row}. {why}")
 
     def refuse_infinite(self, columns: np.ndarray | None = None) -> None:
         self.refuse(
             np.isinf, "An infinity cannot be modelled: correct it, or make it NaN if it is missing.", columns
         )
 
-    def take(self, rows: np.ndarray) -> Self:
-        return replace(
-            self, X=self.X[rows], positions=rows if self.positions is None else self.positions[rows]
-        )
+    def take(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(select(self.X, rows), self.schema)
+
+
+class Census(NamedTuple):
+    """The weight and the number of rows in each class, and last those without a label: shape (K + 1,)."""
+
+    weight: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, batch: Batch, n_classes: int) -> Self:
+        codes = np.add(batch.y, 1, dtype=np.intp)
+        rows = np.bincount(codes, minlength=n_classes + 1)
+        is_even = batch.weight.strides == (0,)
+        weight = rows * batch.weight[:1].sum() if is_even else np.bincount(codes, batch.weight, len(rows))
+        return cls(np.roll(weight, -1).astype(float), np.roll(rows, -1))
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The labelled weight of each class."""
+        return self.weight[:-1]
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.rows[-1] == 0)
+
+    @property
+    def size(self) -> float:
+        """How many rows there are, or stand behind the weights."""
+        return float(max(self.rows.sum(), self.weight.sum()))
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset(Table):
-    """Training rows, all with positive weight. y holds indices into `classes`, and −1 for no label."""
+class Dataset:
+    """Training rows, all with positive weight. Their y indexes `classes`.
 
-    y: np.ndarray
-    weight: np.ndarray
+    Attributes:
+        full: The rows, with an indicator for first levels too. None once a stream has let them go.
+    """
+
+    schema: Schema
     classes: np.ndarray
+    census: Census
+    full: Batches | None
 
     @cached_property
-    def is_labelled(self) -> bool:
-        return bool(self.y.min() >= 0)
+    def batches(self) -> Batches:
+        """The rows of the numeric matrix."""
+        assert self.full is not None
+        return self.full.columns(self.schema.features) if self.schema.has_indicators else self.full
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """The labelled weight of each class."""
-        return np.bincount(self.y + 1, self.weight, len(self.classes) + 1)[1:]
+    @property
+    def is_small(self) -> bool:
+        return bool(self.census.rows.sum() * self.schema.width <= MOST_CELLS_COPIED)
 
-    def take(self, rows: np.ndarray) -> Self:
-        positions = rows if self.positions is None else self.positions[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], positions=positions)
+    def labelled(self) -> "Dataset":
+        assert self.full is not None
+        census = Census(*(np.append(part[:-1], 0) for part in self.census))
+        return Dataset(self.schema, self.classes, census, self.full.where(lambda batch: batch.y >= 0))
 
-    def labelled(self) -> Self:
-        return self if self.is_labelled else self.take(np.flatnonzero(self.y >= 0))
-
-    def has_more_distinct_rows_than(self, count: int) -> bool:
-        seen: set[tuple[bytes, int]] = set()
-        for row, label in zip(self.X, self.y, strict=True):
-            seen.add((row.tobytes(), label))
-            if len(seen) > count:
-                return True
-        return False
+    def check(self, refuse: Callable[[Table], None]) -> None:
+        self.batches.fold(lambda batch: refuse(Table(batch.X, self.schema)))

@@ -8,10 +8,12 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 
 from gencls.data.cells import as_pandas
+from gencls.data.encoding import differ_in_type
 
 MOST_LEVELS = 10_000
 FEW_LEVELS = 50  # Up to this many are never taken for identifiers.
 MOST_FRACTIONAL_CLASSES = 20
+LABELS_AT_A_TIME = 2**18
 
 
 def read_labels(y: Any, n_rows: int) -> np.ndarray:
@@ -19,7 +21,8 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
     if not isinstance(y, np.ndarray | pd.Series) and nw.dependencies.is_into_series(y):
         y = as_pandas(nw.from_native(y, series_only=True))
     if isinstance(y, pd.Series | pd.Categorical) and not isinstance(y.dtype, np.dtype):
-        y = y.astype(object)
+        codes, found = pd.factorize(y)  # Far faster than making a new object for each row.
+        y = np.fromiter([*found.astype(object), None], object)[codes]
     if np.ma.isMaskedArray(y):
         y = y.tolist()
     # Left to itself, NumPy would turn a NaN among strings into the label "nan".
@@ -35,29 +38,61 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
     return labels
 
 
-def encode_labels(labels: np.ndarray, n_rows: float) -> tuple[np.ndarray, np.ndarray]:
+def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's index among them, or −1 if its label is missing."""
-    codes, found = pd.factorize(labels)
+    starts = range(0, max(len(labels), 1), LABELS_AT_A_TIME)
+    parts = [_factorised(labels[start : start + LABELS_AT_A_TIME]) for start in starts]
+    ranks, found = pd.factorize(np.concatenate([found for _, found in parts]))
     order = sorted_order(found)
     classes = found[order]
     if labels.dtype != object:
         classes = classes.astype(labels.dtype)
     elif pd.api.types.infer_dtype(classes) in ("integer", "floating", "mixed-integer-float", "boolean"):
         classes = np.array(classes.tolist())
+    ranks = np.split(np.argsort(order)[ranks], np.cumsum([len(found) for _, found in parts])[:-1])
+    codes = np.empty(len(labels), np.int32)
+    for start, rank, (own, _) in zip(starts, ranks, parts, strict=True):
+        codes[start : start + len(own)] = np.append(rank, -1).astype(np.int32)[own]
+    return classes, codes
+
+
+def _factorised(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    codes, found = pd.factorize(labels)
+    return codes.astype(np.min_scalar_type(-len(found) - 1)), found
+
+
+def join_classes(earlier: np.ndarray, new: np.ndarray) -> np.ndarray:
+    if len(earlier) == 0 or len(new) == 0:
+        return earlier if len(earlier) else new
+    if differ_in_type(earlier.tolist(), new.tolist()):
+        raise ValueError(
+            f"y held labels such as {earlier.tolist()[0]!r}, but now holds {new.tolist()[0]!r}. "
+            "Give it the same type in every batch."
+        )
+    return encode_labels(np.concatenate([earlier, new]))[0]
+
+
+def places_among(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The index of each of a few labels among the classes, or −1."""
+    index = {label: place for place, label in enumerate(classes.tolist())}
+    return np.array([index.get(label, -1) for label in labels.tolist()], int)
+
+
+def check_classes(classes: np.ndarray, n_rows: float, final: bool = True) -> None:
+    """Unless it is `final`, refuse only what no further rows could mend."""
     if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and not np.isfinite(classes).all()):
         raise ValueError("y holds an infinite or complex label. Use None or NaN for a missing one.")
     is_fractional = classes.dtype.kind == "f" and (classes != classes.round()).any()
-    if is_fractional and len(classes) > min(MOST_FRACTIONAL_CLASSES, n_rows / 2):
+    if is_fractional and len(classes) > min(MOST_FRACTIONAL_CLASSES, n_rows / 2 if final else np.inf):
         raise ValueError(
             f"Unknown label type: y holds {len(classes)} continuous values, and a classifier needs classes."
         )
-    refuse_identifiers("y", len(classes), n_rows)
-    if len(classes) < 2:
+    refuse_identifiers("y", len(classes), n_rows if final else None)
+    if final and len(classes) < 2:
         found = (
             f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no labels (all are None or NaN)"
         )
         raise ValueError(f"y has {found}, and a classifier needs at least two classes with some weight.")
-    return classes, np.r_[np.argsort(order), -1].astype(np.int32)[codes]
 
 
 def sorted_order(values: Any) -> np.ndarray:
@@ -67,17 +102,19 @@ def sorted_order(values: Any) -> np.ndarray:
         return np.argsort([f"{type(value).__name__} {value}" for value in values])
 
 
-def refuse_identifiers(what: str, n_levels: int, n_rows: float) -> None:
-    limit = int(min(MOST_LEVELS, max(FEW_LEVELS, 0.9 * n_rows)))
+def refuse_identifiers(what: str, n_levels: int, n_rows: float | None) -> None:
+    """With `n_rows` None, more rows may follow, and only the limit for any number of them applies."""
+    limit = MOST_LEVELS if n_rows is None else int(min(MOST_LEVELS, max(FEW_LEVELS, 0.9 * n_rows)))
     if n_levels > limit:
+        among, for_these = ("", "") if n_rows is None else (f" in {n_rows:,.0f} rows", " for this many rows")
         raise ValueError(
-            f"{what} has {n_levels:,} different values in {n_rows:,.0f} rows, so it looks like an identifier "
-            f"or a measurement and not a category. The limit for this many rows is {limit:,}. "
+            f"{what} has {n_levels:,} different values{among}, so it looks like an identifier "
+            f"or a measurement and not a category. The limit{for_these} is {limit:,}. "
             "Leave it out, or group its values."
         )
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def read_weights(sample_weight: Any, n_rows: int, may_all_be_zero: bool = False) -> np.ndarray:
     if sample_weight is None:
         return np.broadcast_to(1.0, n_rows)
     try:
@@ -92,6 +129,11 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise ValueError(
             f"sample_weight must be finite and non-negative, but is {weight[bad[0]]} in row {bad[0]}."
         )
-    if not weight.any():
-        raise ValueError("sample_weight is zero for every row, so there is nothing to fit.")
+    if not may_all_be_zero:
+        refuse_no_weight(int(np.count_nonzero(weight)))
     return weight
+
+
+def refuse_no_weight(n_rows_with_weight: int) -> None:
+    if n_rows_with_weight == 0:
+        raise ValueError("sample_weight is zero for every row, so there is nothing to fit.")

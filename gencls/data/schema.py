@@ -1,9 +1,9 @@
 """What the training columns were, and how any later X becomes the same numeric matrix."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any, Self
 
 import narwhals as nw
@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from gencls.checks import listing
-from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, Cells, as_floats, kind_of
+from gencls.compute.matrix import MOST_CELLS_COPIED, Matrix
+from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, Cells, as_floats, is_empty, kind_of
+from gencls.data.encoding import Encoded, level_codes
 from gencls.data.labels import refuse_identifiers, sorted_order
 
 
@@ -24,6 +26,7 @@ class Schema:
     zones: The time zone of each date column that has one.
     dummies: Whether a column of levels becomes an indicator for each level but its first, or one of codes.
         Either way a missing or unseen level is NaN.
+    unseen: A frame's columns that had no value at all, so that their kind is a guess.
     """
 
     names: tuple[Any, ...] | None
@@ -32,25 +35,48 @@ class Schema:
     dummies: bool
     container: str
     zones: dict[int, str]
+    unseen: tuple[int, ...]
 
     @classmethod
-    def learn(
-        cls, cells: Cells, rows: np.ndarray | None, n_rows: float, dummies: bool, kinds: Mapping[int, str]
-    ) -> Self:
+    def learn(cls, cells: Cells, rows: np.ndarray | None, dummies: bool, kinds: Mapping[int, str]) -> Self:
         """Take levels from `rows` (default: all). `kinds` overrides how some columns are read."""
-        width = cells.values.shape[1]
+        width, unseen = cells.values.shape[1], []
         if cells.is_frame:
-            found = [kinds.get(j) or kind_of(cells.column(j), _title(cells.names, j)) for j in range(width)]
+            columns = [column for _, column in cells.values.items()]
+            found = [
+                kinds.get(j) or kind_of(column, _title(cells.names, j)) for j, column in enumerate(columns)
+            ]
+            unseen = [j for j, column in enumerate(columns) if is_empty(column)]
         else:
             usual = FLAG if cells.values.dtype == bool and cells.container == "array" else NUMBER
             found = [kinds.get(j, usual) for j in range(width)]
-        levels = {}
-        for j in (j for j, kind in enumerate(found) if kind == LEVELS):
-            levels[j] = _levels(cells.column(j) if rows is None else cells.column(j).iloc[rows])
-            refuse_identifiers(f"Column {_title(cells.names, j)}", len(levels[j]), n_rows)
+        levels = {
+            j: _levels(cells.column(j) if rows is None else cells.column(j).iloc[rows])
+            for j, kind in enumerate(found)
+            if kind == LEVELS
+        }
         dates = (j for j, kind in enumerate(found) if kind == TIME)
         zones = {j: str(zone) for j in dates if (zone := getattr(cells.column(j).dtype, "tz", None))}
-        return cls(cells.names, tuple(found), levels, dummies, cells.container, zones)
+        return cls(cells.names, tuple(found), levels, dummies, cells.container, zones, tuple(unseen))
+
+    def grown(self, cells: Cells, rows: np.ndarray | None, kinds: Mapping[int, str]) -> Self:
+        """With the levels of further, aligned cells. A column's kind is settled once it has had a value."""
+        if (cells.container == "sparse") != (self.container == "sparse"):
+            raise TypeError("X must be sparse in every batch or in none.")
+        settled = {j: kind for j, kind in enumerate(self.kinds) if j not in self.unseen}
+        new = self.learn(cells, rows, self.dummies, {**kinds, **settled})
+        levels = {
+            j: _joined(self.levels.get(j, ()), found, cells.column(j), self.column_title(j))
+            for j, found in new.levels.items()
+        }
+        unseen = tuple(j for j in self.unseen if j in new.unseen)
+        schema = replace(self, kinds=new.kinds, levels=levels, zones=new.zones | self.zones, unseen=unseen)
+        schema.refuse_identifiers(None)
+        return schema
+
+    def refuse_identifiers(self, n_rows: float | None) -> None:
+        for j, levels in self.levels.items():
+            refuse_identifiers(f"Column {self.column_title(j)}", len(levels), n_rows)
 
     @property
     def is_named(self) -> bool:
@@ -73,6 +99,22 @@ class Schema:
     def width(self) -> int:
         return self.spans[-1].stop if self.levels else len(self.kinds)
 
+    @property
+    def has_indicators(self) -> bool:
+        return self.dummies and bool(self.levels)
+
+    @cached_property
+    def full_columns(self) -> list[tuple[int, Any]]:
+        """The (column, level or None) behind each column of the full matrix, which keeps first levels too."""
+        coded = self.levels if self.dummies else {}
+        return [(j, level) for j in range(len(self.kinds)) for level in coded.get(j, [None])]
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """Where the numeric matrix's columns lie in the full one."""
+        is_first = [level is not None and level is self.levels[j][0] for j, level in self.full_columns]
+        return np.flatnonzero(np.logical_not(is_first))
+
     @cached_property
     def feature_names(self) -> list[str]:
         """A readable name for each column of the numeric matrix."""
@@ -93,7 +135,10 @@ class Schema:
 
     def title(self, feature: int) -> str:
         """How messages refer to the user's column behind a column of the numeric matrix."""
-        return _title(self.names, self.source(feature))
+        return self.column_title(self.source(feature))
+
+    def column_title(self, j: int) -> str:
+        return _title(self.names, j)
 
     def align(self, cells: Cells, owner: str) -> Cells:
         """The training columns in their order: by name where both sides have names, and else by position."""
@@ -112,30 +157,33 @@ class Schema:
             )
         return cells
 
-    def encode(self, cells: Cells) -> Any:
-        """The numeric matrix. An array that is numeric already is not copied."""
+    def encode(self, cells: Cells, every_level: bool = False) -> Matrix:
+        """The numeric matrix, or the full one. Only a small one is ever copied."""
         if cells.container == "sparse":
             if self.container == "sparse":
                 return cells.values
             raise TypeError(
                 "This model was fitted on dense X, so it does not take sparse X. Use X.toarray()."
             )
+        is_small = cells.values.shape[0] * self.width <= MOST_CELLS_COPIED
         if not self.levels and not self.has_times:
             if not cells.is_frame:
                 return cells.values
-            if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in cells.values.dtypes):
+            if is_small and all(map(_is_plain, cells.values.dtypes)):
                 return cells.values.to_numpy(float)
-        matrix = np.empty((cells.values.shape[0], self.width), order="F")
-        for j, span in enumerate(self.spans):
-            column, title = cells.column(j), _title(self.names, j)
-            if j not in self.levels:
-                matrix[:, span.start] = as_floats(column, title, self.kinds[j])
-                continue
-            codes = _codes(column, self.levels[j], title)[:, None]
-            matrix[:, span] = np.where(
-                codes < 0, np.nan, codes == range(1, len(self.levels[j])) if self.dummies else codes
-            )
-        return matrix
+        columns = [self._numbers_or_codes(j, cells.column(j)) for j in range(len(self.kinds))]
+        first = 0 if every_level else 1
+        matrix = Encoded(
+            columns, {j: range(first, len(v)) if self.dummies else None for j, v in self.levels.items()}
+        )
+        return matrix[:] if is_small else matrix
+
+    def _numbers_or_codes(self, j: int, column: pd.Series) -> np.ndarray:
+        if j in self.levels:
+            return level_codes(column, self.levels[j], self.column_title(j))
+        if self.kinds[j] in (NUMBER, FLAG) and _is_plain(column.dtype):
+            return column.to_numpy()
+        return as_floats(column, self.column_title(j), self.kinds[j])
 
     def decode(self, matrix: np.ndarray, discrete: np.ndarray) -> Any:
         """Numeric rows as the user's own columns. `discrete` marks features that hold whole numbers."""
@@ -177,6 +225,10 @@ def hand_back(frame: pd.DataFrame, container: str) -> Any:
     return frame if container == "pandas" else frame.to_numpy()
 
 
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
 def _title(names: tuple[Any, ...] | None, position: int) -> str:
     return repr(position if names is None else names[position])
 
@@ -190,25 +242,13 @@ def _levels(column: pd.Series) -> tuple[Any, ...]:
     )
 
 
-def _codes(column: pd.Series, levels: tuple[Any, ...], title: str) -> np.ndarray:
-    """Each cell's index among the levels, matched by label, or −1."""
-    codes, found = pd.factorize(column)
-    index = {level: code for code, level in enumerate(levels)}
-    given = found.tolist()
-    # With text on one side only, every level would count as unseen and be skipped in silence.
-    if (
-        len(levels) > 1
-        and given
-        and {isinstance(v, str) for v in given}.isdisjoint(isinstance(v, str) for v in levels)
-    ):
-        raise ValueError(
-            f"Column {title} had levels such as {levels[0]!r} in training, but now holds values such as "
-            f"{given[0]!r}. Give it the same type as in training."
-        )
-    # 0.1 in float32 is not 0.1 in float64, but it is the same label.
-    close = {_as_float32(level): code for level, code in index.items()}
-    return np.array([index.get(value, close.get(_as_float32(value), -1)) for value in given] + [-1])[codes]
-
-
-def _as_float32(level: Any) -> Any:
-    return float(np.float32(level)) if isinstance(level, float) and 0 < level % 1 < 1 else level
+def _joined(
+    earlier: tuple[Any, ...], found: tuple[Any, ...], column: pd.Series, title: str
+) -> tuple[Any, ...]:
+    """In the order that they would have had in one table."""
+    codes = level_codes(pd.Series(found, dtype=object), earlier, title)
+    if (codes >= 0).all():
+        return earlier
+    levels = pd.Series([*earlier, *compress(found, codes < 0)], dtype=object)
+    is_declared = isinstance(column.dtype, pd.CategoricalDtype) and levels.isin(column.cat.categories).all()
+    return _levels(levels.astype(column.dtype) if is_declared else levels)

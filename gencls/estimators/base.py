@@ -11,12 +11,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
+from gencls.compute.batches import Place
 from gencls.compute.devices import device_name
-from gencls.compute.memory import require_memory
-from gencls.data.cells import Cells, read_cells
+from gencls.compute.processes import from_each
+from gencls.data.cells import Cells
 from gencls.data.dataset import Dataset
-from gencls.data.labels import encode_labels, read_labels, read_weights
-from gencls.data.schema import Schema
+from gencls.data.intake import Intake
+from gencls.data.labels import read_labels, read_weights
 from gencls.estimators import scoring
 from gencls.estimators.degeneracy import RIDGE, refuse_all_constant
 from gencls.estimators.fitted import Fitted
@@ -29,7 +30,9 @@ from gencls.result import Params, Report
 
 class Estimator(BaseEstimator, metaclass=ABCMeta):
     _default_prior: ClassVar[Prior | None] = None
-    _dummy_codes: ClassVar[bool] = True
+    _remedy: ClassVar[str] = "Use method='map' or 'bayes' with the default prior."
+    _state: Any
+    """A `Fitted`; or after `partial_fit` a `Stream`, which makes one when it is first needed."""
 
     def __init__(
         self,
@@ -48,23 +51,46 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         """Fit the model. If this raises, an earlier fit stays as it was.
 
         Args:
-            X: An array or a pandas or polars frame, shape (n, d). NaN is a missing cell.
+            X: An array or a pandas or polars frame, shape (n, d). NaN is a missing cell. A memory-mapped
+                array, or a JAX array on one device or sharded by row, is read where it lies.
             y: Labels of any type, shape (n,). None, NaN and `pd.NA` mark an unlabelled row.
             sample_weight: Shape (n,). A weight of k counts as k copies of the row.
         """
-        started = time.perf_counter()
-        goal = self._goal()
-        data = self._dataset(X, y, sample_weight)
+        started, goal = time.perf_counter(), self._goal()
+        self._fit_to(self._dataset(X, y, sample_weight), goal, name_of(y), started)
+        return self
+
+    def _fit_to(self, data: Dataset, goal: Goal, target_name: str | None, started: float) -> None:
+        refuse_all_constant(data.schema.width)
         seed = seed_from(self.random_state)
+        if data.batches.place is not Place.PROCESSES:
+            fields = self._fit(data, goal, seed)
+            self._state = self._finish(data, goal, seed, target_name, started, fields)
+            return
+        seed = int(from_each(lambda: seed)[0])
+        fitted = self._finish(data, goal, seed, target_name, started, self._fit(data, goal, seed))
+        self._state = (
+            fitted.without_rows()
+        )  # A later summary or save on one process must not need the others.
+
+    def _finish(
+        self,
+        data: Dataset,
+        goal: Goal,
+        seed: int,
+        target_name: str | None,
+        started: float,
+        fields: dict[str, Any],
+    ) -> Fitted:
         fitted = Fitted(
             type(self).__name__,
             data.schema,
             data.classes,
-            _name_of(y),
+            target_name,
             goal.method,
             goal.prior,
             seed,
-            **self._fit(data, goal, seed),
+            **fields,
         )
         if not all(np.isfinite(value).all() for value in fitted.result.params.values()):
             raise ValueError(
@@ -77,48 +103,20 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
             device=device_name(),
         )
         _warn_about(report, self._remedy)
-        self._state = replace(fitted, result=result)
-        return self
+        return replace(fitted, result=result)
 
     @abstractmethod
     def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
         """The fields of `Fitted` from `model` on."""
 
-    _remedy: ClassVar[str] = "Use method='map' or 'bayes' with the default prior."
-
     def _goal(self) -> Goal:
         return Goal.checked(self.method, self.prior, self.solver, self.random_state, self._default_prior)
 
+    def _intake(self) -> Intake:
+        return Intake(type(self).__name__, self._column_kinds)
+
     def _dataset(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        cells = read_cells(X)
-        n = cells.values.shape[0]
-        weight, labels = read_weights(sample_weight, n), self._labels(y, n)
-        used = weight > 0 if labels is None else self._usable(weight > 0, labels)
-        rows = None if used.all() else np.flatnonzero(used)
-        if rows is not None:
-            weight, labels = weight[rows], labels if labels is None else labels[rows]
-        n_rows = max(len(weight), weight.sum())
-        classes, codes = self._classes(labels, len(weight), n_rows)
-        schema = Schema.learn(cells, rows, n_rows, self._dummy_codes, self._column_kinds(cells))
-        if schema.levels:
-            remedy = "Leave out or group the columns with many levels, or use NaiveBayes."
-            require_memory(2 * n * schema.width, f"Coding X as {schema.width:,} numeric columns", remedy)
-        refuse_all_constant(schema.width)
-        matrix = schema.encode(cells)
-        return Dataset(
-            matrix if rows is None else matrix[rows], schema, codes, weight, classes, positions=rows
-        )
-
-    def _labels(self, y: Any, n_rows: int) -> np.ndarray | None:
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        return read_labels(y, n_rows)
-
-    def _usable(self, has_weight: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return has_weight
-
-    def _classes(self, labels: Any, n: int, n_rows: float) -> tuple[np.ndarray, np.ndarray]:
-        return encode_labels(labels, n_rows)
+        return self._intake().whole(X, y, sample_weight)
 
     def _column_kinds(self, cells: Cells) -> dict[int, str]:
         """Overrides of how columns are read."""
@@ -130,13 +128,18 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         return {}
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_state" in vars(self)
+        return "_state" in vars(self) and (isinstance(self._state, Fitted) or not self._state.shortage)
+
+    @property
+    def _seen(self) -> Any:
+        """The columns and classes so far, which a stream knows before it has a model."""
+        if "_state" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._state
 
     @property
     def _fitted(self) -> Fitted:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._state
+        return self._seen if isinstance(self._seen, Fitted) else self._seen.fitted
 
     @property
     def params_(self) -> Params:
@@ -182,19 +185,19 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     @property
     def n_features_in_(self) -> int:
         """Columns of the training X."""
-        return len(self._fitted.schema.kinds)
+        return len(self._seen.schema.kinds)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         """Their names, if X was a frame and all are strings."""
-        if not self._fitted.schema.is_named:
+        if not self._seen.schema.is_named:
             raise AttributeError("This model was fitted on columns without names.")
-        return np.array(self._fitted.schema.names, object)
+        return np.array(self._seen.schema.names, object)
 
     @property
     def levels_(self) -> dict[Any, list[Any]]:
         """The levels seen in each text or category column, in the order of their codes."""
-        schema = self._fitted.schema
+        schema = self._seen.schema
         return {
             j if schema.names is None else schema.names[j]: list(levels)
             for j, levels in schema.levels.items()
@@ -203,7 +206,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     @property
     def target_name_(self) -> str | None:
         """The name of the training y, if it was a named series."""
-        return self._fitted.target_name
+        return self._seen.target_name
 
     def summary(self) -> pd.DataFrame:
         """A row per parameter, indexed by (parameter, class, feature).
@@ -237,7 +240,7 @@ class ClassifierBase(ClassifierMixin, Estimator):
     @property
     def classes_(self) -> np.ndarray:
         """The sorted labels, shape (K,)."""
-        return self._fitted.classes
+        return self._seen.classes
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row, shape (n,)."""
@@ -270,15 +273,7 @@ class ClassifierBase(ClassifierMixin, Estimator):
         return float(np.average(predicted[known] == labels[known], weights=weight[known]))
 
 
-def warn_unlabelled(owner: str, count: int) -> None:
-    """To a model of p(y | x), an unlabelled row says nothing."""
-    warn(
-        f"{owner} left out {count} unlabelled row(s). LDA, QDA, "
-        "GaussianNB and NaiveBayes can learn from them."
-    )
-
-
-def _name_of(y: Any) -> str | None:
+def name_of(y: Any) -> str | None:
     name = getattr(y, "name", None)
     return name if isinstance(name, str) and name else None
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpyro.distributions.transforms import Transform
@@ -75,15 +75,3 @@ class Block(ABC):
 
     def feature_names(self, schema: Schema) -> list[str]:
         return [schema.feature_names[j] for j in self.columns]
-
-
-class Surveyed(NamedTuple):
-    """A block, and what one pass over the training rows found."""
-
-    block: Block
-    statistics: Any
-    """Of the labelled rows, in working units, with any cell that the family cannot skip mean-filled."""
-    seen: np.ndarray
-    """The labelled weight of each class that has a value in each kept column."""
-    is_sufficient: bool = True
-    """Whether no cell had to be filled."""

@@ -8,18 +8,28 @@ from numpyro.distributions.transforms import Transform
 from scipy.special import logsumexp
 from sklearn.utils.metaestimators import available_if
 
+from gencls.compute.batches import stack
 from gencls.data.dataset import Dataset
+from gencls.data.intake import warn_unlabelled
 from gencls.estimators import scoring
-from gencls.estimators.base import ClassifierBase, warn_unlabelled
+from gencls.estimators.base import ClassifierBase
 from gencls.estimators.goal import Goal
 from gencls.estimators.model import Rows
 from gencls.estimators.sampling import sample
-from gencls.estimators.user_model import CONTRACT, inspect, nudge
+from gencls.estimators.training import ManyRows, are_few, objective, to_keep
+from gencls.estimators.user_model import CONTRACT, PROBE_ROWS, inspect, nudge
 from gencls.inference.solve import solve
 
 
 def _models_x(classifier: "Classifier") -> bool:
     return not classifier.__sklearn_is_fitted__() or classifier._fitted.model.likelihood_of == "xy"
+
+
+def _some_rows(data: Dataset) -> Rows:
+    """A few real rows to try the program on, the same on every process."""
+    thinned = data.batches.thinned(max(1, data.census.rows.sum() // (2 * PROBE_ROWS)))
+    X, _, weight = thinned.scan(lambda part: part, stack)
+    return Rows(X, np.zeros(len(X), np.int32), weight)
 
 
 class Classifier(ClassifierBase):
@@ -59,18 +69,23 @@ class Classifier(ClassifierBase):
         if goal.prior is not None:
             raise ValueError("A Classifier takes no prior, since its program states one.")
         solver = goal.choose_solver((), "a program of your own")
-        scoring.refuse_holes(data, "Classifier")
-        rows = Rows(np.array(data.X, float, order="C"), data.y, data.weight)
-        model = inspect(self.program, rows, len(data.classes), dict(self.coordinates or {}))
-        if not model.is_generative and not data.is_labelled:
-            warn_unlabelled("A program without the site 'x'", (data.y < 0).sum())
-            rows = Rows(*(part[data.y >= 0] for part in rows))
+        data.check(lambda table: scoring.refuse_holes(table, "Classifier"))
+        probe = _some_rows(data)
+        model = inspect(self.program, probe, len(data.classes), dict(self.coordinates or {}))
+        if not model.is_generative and not data.census.is_labelled:
+            warn_unlabelled("A program without the site 'x'", data.census.rows[-1])
+            data = data.labelled()
         if model.prior_reads_rows and getattr(solver, "batch_size", None):
             raise ValueError(
                 "The program's prior is computed from X or y, so it cannot be fitted by minibatches."
             )
-        result = solve(model.problem(rows, goal.method), solver, seed, nudge(model.size))
-        return {"model": model, "result": result, "rows": rows}
+        rows = model.rows(data) if are_few(data) or model.prior_reads_rows else ManyRows(data, probe)
+        result = solve(objective(model, rows, goal.method, solver), solver, seed, nudge(model.size))
+        return {
+            "model": model,
+            "result": result,
+            "rows": to_keep(model, rows, goal.method, result.report.log_likelihood),
+        }
 
     @available_if(_models_x)
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:

@@ -17,6 +17,7 @@ from gencls.analytic.discrete import Tally
 from gencls.analytic.generative import ByBlock
 from gencls.analytic.moments import Moments
 from gencls.analytic.structure import Structure
+from gencls.data.dataset import Census
 from gencls.data.schema import Schema
 from gencls.data.units import Units
 from gencls.estimators import discrete_blocks
@@ -24,11 +25,20 @@ from gencls.estimators.fitted import Fitted
 from gencls.estimators.generative_model import GenerativeModel
 from gencls.estimators.logistic_model import LogisticModel
 from gencls.estimators.normal_block import NormalBlock
+from gencls.estimators.normal_survey import NormalTotals
+from gencls.estimators.stream import Stream
+from gencls.estimators.survey import Ledger, Survey, Surveyed
 from gencls.estimators.user_model import UserModel
 from gencls.result import Report, Result
 
 RECORDS: dict[str, Any] = {
     "fitted": Fitted,
+    "stream": Stream,
+    "ledger": Ledger,
+    "census": Census,
+    "survey": Survey,
+    "surveyed": Surveyed,
+    "normal_totals": NormalTotals,
     "schema": Schema,
     "units": Units,
     "result": Result,

@@ -10,18 +10,20 @@ from scipy.optimize import linear_sum_assignment
 from gencls.analytic.generative import ByBlock, point_estimate
 from gencls.analytic.moments import accumulate
 from gencls.analytic.partitions import partitions
+from gencls.compute.batches import Batches
 from gencls.estimators.generative_model import GenerativeModel
-from gencls.estimators.model import Rows
 from gencls.hyperparameters import Dirichlet, Gamma, GenerativePrior
 from gencls.priors import Conjugate
 from gencls.result import Params, Result
 
 
-def starts(model: GenerativeModel, rows: Rows, n_starts: int, seed: int) -> list[Params]:
+def starts(model: GenerativeModel, rows: Batches, n_starts: int, seed: int) -> list[Params]:
     """The fit to each of several partitions, under a weak prior so that none is singular."""
     block: Any = model.normal
     k, found = model.n_classes, []
-    for points, part, weight in partitions(rows.Z, rows.weight, k, n_starts if k > 1 else 1, seed):
+    for points, part, weight in partitions(
+        rows, model.standardiser, len(model.kept), k, n_starts if k > 1 else 1, seed
+    ):
         weight = (
             weight / weight.min() if weight.sum() < len(weight) else weight
         )  # Or the prior would swamp them.

@@ -7,10 +7,9 @@ import numpy as np
 from numpyro.distributions.transforms import AffineTransform, ComposeTransform, ExpTransform, Transform
 
 from gencls.analytic import discrete
-from gencls.analytic.generative import tally
-from gencls.data.dataset import Dataset, Table
+from gencls.data.dataset import Table
 from gencls.data.schema import Schema
-from gencls.estimators.block import Block, Surveyed
+from gencls.estimators.block import Block
 from gencls.estimators.model import Axes, Rows
 from gencls.hyperparameters import Dirichlet, Gamma
 from gencls.models import families
@@ -132,65 +131,3 @@ class PoissonBlock(Block):
 
     def axes(self, schema: Schema, by_class: Axes) -> dict[str, Axes]:
         return {"rate": by_class | {"poisson_feature": self.feature_names(schema)}}
-
-
-def survey_categorical(data: Dataset, columns: np.ndarray) -> list[Surveyed]:
-    sizes = np.array([len(data.schema.levels[j]) for j in columns])
-    return [
-        _survey(CategoricalBlock(columns[sizes == size], int(size)), data)
-        for size in np.unique(sizes[sizes > 1])
-    ]
-
-
-def survey_bernoulli(data: Dataset, columns: np.ndarray) -> list[Surveyed]:
-    for j in columns:
-        if len(data.schema.levels.get(j, ())) > 2:
-            raise ValueError(
-                f"Column {data.schema.title(j)} has {len(data.schema.levels[j])} levels, too many for "
-                "'bernoulli'. Give it the 'categorical' family."
-            )
-    BernoulliBlock(columns, 2).check(data)
-    columns = _varying(data, columns)
-    return [_survey(BernoulliBlock(columns, 2), data)] if len(columns) else []
-
-
-def survey_poisson(data: Dataset, columns: np.ndarray) -> list[Surveyed]:
-    PoissonBlock(columns, np.empty(0)).check(data)
-    columns = _varying(data, columns)
-    X = data.columns(columns)
-    means = data.weight @ np.nan_to_num(X) / (data.weight @ ~np.isnan(X))
-    return [_survey(PoissonBlock(columns, means), data)] if len(columns) else []
-
-
-def survey_multinomial(data: Dataset, columns: np.ndarray) -> list[Surveyed]:
-    if len(columns) < 2:
-        raise ValueError(
-            "A multinomial block needs two or more columns, but has 1 feature(s). Use 'poisson' for one."
-        )
-    MultinomialBlock(columns, 1).check(data)
-    labelled = data.labelled()
-    twin = MultinomialBlock(columns, 1).twin
-    statistics = tally(twin, labelled.columns(columns), labelled.y, labelled.weight, len(data.classes))
-    block = MultinomialBlock(columns, max(1, round(statistics.counts.sum() / data.counts.sum())))
-    return [
-        Surveyed(
-            block,
-            statistics,
-            np.broadcast_to(statistics.counts.sum(1, keepdims=True), statistics.counts.shape),
-        )
-    ]
-
-
-def _varying(data: Dataset, columns: np.ndarray) -> np.ndarray:
-    X = data.columns(columns)
-    return columns[np.fmin.reduce(X, 0) < np.fmax.reduce(X, 0)]
-
-
-def _survey(block: Block, data: Dataset) -> Surveyed:
-    labelled = data.labelled()
-    statistics = tally(
-        block.twin, labelled.columns(block.columns), labelled.y, labelled.weight, len(data.classes)
-    )
-    return Surveyed(
-        block, statistics, statistics.counts.sum(-1) if statistics.seen is None else statistics.seen
-    )

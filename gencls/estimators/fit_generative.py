@@ -2,95 +2,118 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from gencls.analytic.em import Climber
-from gencls.analytic.generative import ByBlock, exact_posterior, point_estimate
-from gencls.analytic.moments import Moments
+from gencls.analytic.conjugate import NormalPosterior, has_mean
+from gencls.analytic.em import Climber, row_groups
+from gencls.analytic.generative import ByBlock, Twin, exact_posterior, point_estimate
+from gencls.analytic.moments import compress, moments_of, standardised
+from gencls.analytic.structure import TIED
 from gencls.checks import listing
+from gencls.compute.batches import Batches
 from gencls.data.dataset import Dataset
 from gencls.estimators import components
-from gencls.estimators.block import Surveyed
-from gencls.estimators.degeneracy import RIDGE, columns, refuse_all_constant, summarise, why_singular
+from gencls.estimators.degeneracy import refuse_all_constant, summarise
+from gencls.estimators.generative_degeneracy import Diagnosis
 from gencls.estimators.generative_model import GenerativeModel
 from gencls.estimators.goal import Goal, Solver
 from gencls.estimators.model import Rows
-from gencls.estimators.normal_block import NormalBlock
+from gencls.estimators.survey import Survey, Surveyed
+from gencls.estimators.training import ManyRows, are_few, objective
 from gencls.hyperparameters import Dirichlet, Flat, GenerativePrior, Penalty
+from gencls.inference.objective import Objective
 from gencls.inference.problem import unconstrain
 from gencls.inference.solve import solve
 from gencls.priors import Conjugate, Gaussian
 from gencls.result import Params, Result
 from gencls.solvers import EM, ClosedForm
 
-EMPTY_COMPONENT = 1e-12
-
 
 @dataclass(frozen=True, eq=False)
 class GenerativeFit:
-    """One fit in progress. `n_starts` is set for a mixture only."""
+    """One fit in progress. `surveys` are by family, and `n_starts` is set for a mixture only."""
 
     data: Dataset
-    surveys: list[Surveyed]
+    surveys: dict[str, Survey]
     goal: Goal
     seed: int
     n_starts: int | None = None
 
+    @cached_property
+    def found(self) -> list[Surveyed]:
+        return [one for survey in self.surveys.values() for one in survey.found]
+
     @property
     def is_sufficient(self) -> bool:
-        return self.data.is_labelled and all(survey.is_sufficient for survey in self.surveys)
+        return self.data.census.is_labelled and all(one.is_sufficient for one in self.found)
 
     @cached_property
     def statistics(self) -> ByBlock:
-        return ByBlock(self.data.counts, tuple(survey.statistics for survey in self.surveys))
+        return ByBlock(self.data.census.counts, tuple(one.statistics for one in self.found))
+
+    @property
+    def log_jacobian(self) -> float:
+        return sum(one.log_jacobian for one in self.found)
 
     @cached_property
     def model(self) -> GenerativeModel:
-        refuse_all_constant(len(self.surveys))
-        data, blocks = self.data, tuple(survey.block for survey in self.surveys)
-        constants = np.zeros(data.X.shape[1])
-        uncovered = np.setdiff1d(
-            np.arange(len(constants)), np.concatenate([block.columns for block in blocks])
-        )
-        if len(uncovered):
-            constants[uncovered] = np.fmax.reduce(data.X[:, uncovered], 0)
-        missing = not data.is_labelled, not all(survey.is_sufficient for survey in self.surveys)
+        refuse_all_constant(len(self.found))
+        constants = np.zeros(self.data.schema.width)
+        for survey in self.surveys.values():
+            constants[slice(None) if self.data.schema.has_indicators else survey.columns] = survey.constants
         return GenerativeModel(
-            len(data.classes),
+            len(self.data.classes),
             len(constants),
-            blocks,
+            tuple(one.block for one in self.found),
             self._prior(self.goal.prior),
             constants,
-            *missing,
-            self.n_starts is not None,
+            missing_labels=not self.data.census.is_labelled,
+            missing_cells=not all(one.is_sufficient for one in self.found),
+            is_mixture=self.n_starts is not None,
         )
 
     @cached_property
-    def rows(self) -> Rows:
-        return self.model.rows(self.data)
+    def compressed(self) -> Rows | None:
+        """A few rows with the likelihood of all, if there are such."""
+        return self.model.compressed(self.statistics) if self.is_sufficient else None
+
+    @cached_property
+    def rows(self) -> Rows | ManyRows:
+        if are_few(self.data):
+            return self.model.rows(self.data)
+        normal, width = self.model.normal, len(self.model.kept)
+        if normal is None or normal.structure.diagonal:  # Their coordinates need no rows.
+            return ManyRows(self.data, Rows(np.zeros((1, width)), np.zeros(1, np.int32), np.ones(1)))
+        if self.compressed is not None:
+            return ManyRows(self.data, self.compressed)
+        centre, scale = normal.centre_and_scale
+        pooled = moments_of(TIED, self.data.batches.columns(normal.kept).unlabelled(), 1, fill=centre[None])
+        return ManyRows(self.data, Rows(*compress(standardised(pooled, np.arange(width), centre, scale))))
 
     def run(self) -> tuple[GenerativeModel, Result]:
         model, solver = self.model, self.choose_solver()
-        reasons = self._reasons_from_statistics()
+        reasons = self._diagnosis.from_statistics()
         if not reasons:
             result = self._solve(model, solver)
-            reasons = [] if self.is_sufficient else self._reasons_from(model, result.params)
+            reasons = [] if self.is_sufficient else self._diagnosis.from_params(model, result.params)
         if reasons:
-            model = self._with_ridge(model)
+            model = self._diagnosis.with_ridge(model)
             result = self._solve(model, solver).reporting(degenerate=summarise(reasons))
         if model.is_mixture:
             result = components.in_order(model, result)
         return model, self._in_data_units(result)
 
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return Diagnosis(self.data, self.found, self.goal, self.n_starts is not None)
+
     def _prior(self, settings: Gaussian | Conjugate | None) -> GenerativePrior:
         if isinstance(settings, Conjugate):
-            _check_conjugate(settings, self.surveys, self.goal.method)
+            _check_conjugate(settings, self.found, self.goal.method)
+            is_labelled = self.data.census.is_labelled
             blocks = tuple(
-                survey.block.conjugate_prior(settings, survey.statistics, self.data.is_labelled)
-                for survey in self.surveys
+                one.block.conjugate_prior(settings, one.statistics, is_labelled) for one in self.found
             )
             return GenerativePrior(Dirichlet(float(settings.class_concentration or 1)), blocks)
         if settings is not None and settings.penalize_intercept:
@@ -98,7 +121,7 @@ class GenerativeFit:
                 "penalize_intercept=True is for logistic regression; a generative model has no intercept."
             )
         pi = Penalty(float(settings.lam)) if settings and settings.lam else Flat(0.0)
-        return GenerativePrior(pi, tuple(survey.block.gaussian_prior(settings) for survey in self.surveys))
+        return GenerativePrior(pi, tuple(one.block.gaussian_prior(settings) for one in self.found))
 
     def choose_solver(self) -> Solver:
         is_bayes, is_conjugate = self.goal.method == "bayes", isinstance(self.goal.prior, Conjugate)
@@ -109,45 +132,50 @@ class GenerativeFit:
         solver = self.goal.choose_solver(
             ("closed_form",) * has_closed_form + ("em",) * (not is_bayes), situation
         )
-        if getattr(solver, "batch_size", None) and scipy.sparse.issparse(self.data.X):
+        if getattr(solver, "batch_size", None) and self.data.schema.container == "sparse":
             raise ValueError(
                 "Minibatches cannot be drawn from sparse X. Use 'closed_form', 'lbfgs' or 'adam'."
             )
         return solver
 
-    # Solving.
+    def objective(self, model: GenerativeModel, solver: Solver) -> Objective:
+        """An optimiser reads the real rows where there are any, so that it is a check on the statistics."""
+        is_worth_it = self.goal.method == "bayes" and not self.data.is_small
+        if (self.data.full is None or is_worth_it) and self.compressed is not None:
+            return objective(model, self.compressed, self.goal.method, solver)
+        return objective(model, self.rows, self.goal.method, solver)
 
     def _solve(self, model: GenerativeModel, solver: Solver) -> Result:
         """The answer, or collapsed parameters if the likelihood turns out to be unbounded."""
-        is_bayes = self.goal.method == "bayes"
         if isinstance(solver, ClosedForm):
             return self._closed_form(model)
         if isinstance(solver, EM):
-            return self.climber(model).best_of(self.starts(), solver)
-        problem = model.problem(self.rows, self.goal.method, compressed=is_bayes)
+            return self.climber(model).best_of(self.starts, solver)
+        target = self.objective(model, solver)
         if self.is_sufficient:
-            return solve(problem, solver, self.seed)
-        if is_bayes:  # EM finds the mode around which the chains start.
+            return solve(target, solver, self.seed)
+        if self.goal.method == "bayes":  # EM finds the mode around which the chains start.
             climber = self.climber(replace(model, prior=components.with_interior_mode(model.prior)))
-            peak = climber.best_of(self.starts(), EM(tol=1e-6))
+            peak = climber.best_of(self.starts, EM(tol=1e-6))
             if climber.has_collapsed(peak.params):
                 return peak
             relabel = components.relabeller(model, peak.params) if model.is_mixture else None
             return solve(
-                problem, solver, self.seed, unconstrain(problem, components.inside(peak.params)), relabel
+                target,
+                solver,
+                self.seed,
+                unconstrain(target.problem, components.inside(peak.params)),
+                relabel,
             )
-        starts = [None] if self.data.is_labelled else [unconstrain(problem, start) for start in self.starts()]
-        return self._best(self.climber(model), [solve(problem, solver, self.seed, start) for start in starts])
+        is_cold = self.data.census.is_labelled
+        starts = [None] if is_cold else [unconstrain(target.problem, start) for start in self.starts]
+        return self._best(self.climber(model), [solve(target, solver, self.seed, start) for start in starts])
 
     def _closed_form(self, model: GenerativeModel) -> Result:
         if self.goal.method != "bayes":
             return point_estimate(model.twin, self.statistics, model.prior)
         result = exact_posterior(model.twin, self.statistics, model.prior)
-        if any(
-            (part.nu <= part.psi.shape[-1] + 1).any()
-            for part in result.posterior.blocks
-            if hasattr(part, "psi")
-        ):
+        if not all(has_mean(part) for part in result.posterior.blocks if isinstance(part, NormalPosterior)):
             raise ValueError("With so few rows and so small a nu, the posterior of Σ has no mean. Raise nu.")
         return result
 
@@ -166,30 +194,33 @@ class GenerativeFit:
         return collapsed
 
     def climber(self, model: GenerativeModel) -> Climber:
-        return Climber(
-            model.twin, model.prior, *self.rows, lambda params: bool(self._reasons_from(model, params))
-        )
+        def has_collapsed(params: Params) -> bool:
+            return bool(self._diagnosis.from_params(model, params))
 
+        total_weight = self.data.census.weight.sum()
+        return Climber(model.twin, model.prior, model.standardiser, self._groups, total_weight, has_collapsed)
+
+    @cached_property
+    def _groups(self) -> list[tuple[Twin, Batches]]:
+        return row_groups(self.model.twin, self.data.batches.for_many_passes(), self.model.kept)
+
+    @cached_property
     def starts(self) -> list[Params]:
         """For a mixture, varied guesses; otherwise fits to the labelled rows, smoothed and plain."""
         model = self.model
         if self.n_starts is not None:
-            return components.starts(model, self.rows, self.n_starts, self.seed)
-        starts = [point_estimate(model.twin, self.statistics, self._prior(Conjugate())).params]
+            return components.starts(model, self.data.batches, self.n_starts, self.seed)
+        smoothing = model.prior if self.goal.prior == Conjugate() else self._prior(Conjugate())
+        starts = [point_estimate(model.twin, self.statistics, smoothing).params]
         # Unlabelled rows bring local optima. Only normal classes start plain: EM never leaves a zero count.
-        if model.normal is not None and not self.data.is_labelled:
+        if model.normal is not None and not self.data.census.is_labelled:
             plain = point_estimate(model.twin, self.statistics, self._prior(None)).params
             if not np.any(model.normal.structure.singular_columns(plain[model.normal.structure.site])):
                 starts.append(plain)
         return starts
 
     def _in_data_units(self, result: Result) -> Result:
-        if self.data.is_labelled:
-            seen = np.concatenate([survey.seen.sum(0) for survey in self.surveys])
-            change = -float(seen @ self.model.log_scales)
-        else:
-            change = float(self.rows.weight @ self.model.log_jacobian(self.rows.Z))
-        report = result.report
+        report, change = result.report, self.log_jacobian
         result = result.reporting(log_likelihood=report.log_likelihood + change, trace=report.trace + change)
         return (
             result
@@ -197,87 +228,10 @@ class GenerativeFit:
             else replace(result, log_evidence=result.log_evidence + change)
         )
 
-    # Where no estimate exists.
 
-    @cached_property
-    def _owners(self) -> list[str]:
-        return [
-            f"{'component' if self.n_starts else 'class'} {label!r}" for label in self.data.classes.tolist()
-        ]
-
-    def _features(self, survey: Surveyed) -> np.ndarray:
-        return np.array(self.data.schema.feature_names)[survey.block.kept]
-
-    def _reasons_from_statistics(self) -> list[str]:
-        if isinstance(self.goal.prior, Conjugate):
-            return []
-        reasons = []
-        for survey in self.surveys:
-            if self.n_starts is None and (self.goal.is_flat or isinstance(survey.block, NormalBlock)):
-                for k in np.flatnonzero((survey.seen == 0).any(1)):
-                    unseen = self._features(survey)[survey.seen[k] == 0]
-                    reasons.append(f"{self._owners[k]} has no value in {columns(unseen)}")
-            if self.goal.is_flat and not survey.is_sufficient and not reasons:
-                reasons += self._never_together(survey)
-            if isinstance(survey.block, NormalBlock) and survey.is_sufficient and self.data.is_labelled:
-                reasons += self._why_singular(
-                    survey, _covariance(survey.block, survey.statistics), np.bincount(self.data.y)
-                )
-        return reasons
-
-    def _never_together(self, survey: Any) -> list[str]:
-        """Nothing determines the covariance of two columns that no row has both of."""
-        seen, y, reasons = ~np.isnan(self.rows.Z), self.data.y, []
-        is_pooled = survey.block.structure.shared or self.n_starts is not None
-        for k, owner in enumerate(["the data"] if is_pooled else self._owners):
-            part = (seen if is_pooled else seen[(y == k) | (y < 0)]).astype(np.float32)
-            if len(pairs := np.argwhere(part.T @ part == 0)):
-                reasons.append(
-                    f"no row of {owner} has values in both {columns(self._features(survey)[pairs[0]])}"
-                )
-        return reasons
-
-    def _reasons_from(self, model: GenerativeModel, params: Params) -> list[str]:
-        if isinstance(self.goal.prior, Conjugate) or model.ridge:
-            return []
-        reasons = [
-            f"{self._owners[k]} is empty"
-            for k in np.flatnonzero(~(params["pi"] > EMPTY_COMPONENT))
-            if self.goal.is_flat and model.is_mixture
-        ]
-        for survey in self.surveys:
-            if isinstance(survey.block, NormalBlock):
-                sizes = np.nan_to_num(params["pi"]) * len(self.data.y)
-                reasons += self._why_singular(survey, params[survey.block.structure.site], sizes)
-        return [f"the fit collapsed, as {reason}" for reason in reasons[:1]] + reasons[1:]
-
-    def _why_singular(self, survey: Any, spread: np.ndarray, sizes: np.ndarray) -> list[str]:
-        return why_singular(survey.block.structure, spread, sizes, self._owners, self._features(survey))
-
-    def _with_ridge(self, model: GenerativeModel) -> GenerativeModel:
-        """RIDGE for each row behind a variance adds RIDGE to it. Unlabelled rows are shared evenly."""
-        unlabelled = self.data.weight[self.data.y < 0].sum() / model.n_classes
-        priors = list(model.prior.blocks)
-        for index, survey in enumerate(self.surveys):
-            if isinstance(survey.block, NormalBlock):
-                ridge = RIDGE * (survey.seen + unlabelled)
-                priors[index] = replace(
-                    priors[index], ridge=ridge.sum(0) if survey.block.structure.shared else ridge
-                )
-        return replace(model, prior=model.prior._replace(blocks=tuple(priors)))
-
-
-def _covariance(block: NormalBlock, moments: Moments) -> np.ndarray:
-    """The MLE, with unit variance where a class never saw a column."""
-    structure = block.structure
-    count = structure.pool(moments.seen)[..., None, None]
-    scatter = structure.pool(structure.matrices(moments.scatter))
-    return structure.spread(np.divide(scatter, count, out=np.ones_like(scatter), where=count > 0))
-
-
-def _check_conjugate(settings: Conjugate, surveys: list[Surveyed], method: str) -> None:
+def _check_conjugate(settings: Conjugate, found: list[Surveyed], method: str) -> None:
     given = {name: value for name, value in vars(settings).items() if value is not None}
-    used = {"class_concentration"}.union(*(survey.block.conjugate_settings for survey in surveys))
+    used = {"class_concentration"}.union(*(one.block.conjugate_settings for one in found))
     if unused := [name for name in given if name not in used]:
         raise ValueError(f"The prior sets {listing(unused)}, but the model has no column of that family.")
     for name in "class_concentration", "level_concentration", "poisson_shape":

@@ -4,16 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from gencls.analytic.moments import accumulate, overall
-from gencls.analytic.separation import separating_direction
+from gencls.analytic.moments import Moments, compress, moments_of, overall, standardised
+from gencls.analytic.separation import Separation
 from gencls.analytic.structure import DIAGONAL, TIED
+from gencls.compute.batches import Batch
 from gencls.data.dataset import Dataset
-from gencls.data.units import Units, independent_columns
+from gencls.data.redundancy import distinct_rows, independent_columns, without_redundant
+from gencls.data.units import Units, doubtful_ends
 from gencls.estimators.degeneracy import RIDGE, columns, refuse_all_constant
 from gencls.estimators.goal import Goal
 from gencls.estimators.logistic_model import MOST_COLUMNS_TO_WHITEN, LogisticModel
 from gencls.estimators.model import Rows
 from gencls.estimators.scoring import refuse_holes
+from gencls.estimators.training import ManyRows, are_few, objective
 from gencls.exceptions import warn
 from gencls.hyperparameters import Flat, Penalty
 from gencls.inference import lbfgs
@@ -28,101 +31,126 @@ SEARCH = LBFGS(max_iter=1000)
 
 def fit_logistic(
     data: Dataset, goal: Goal, seed: int, fit_intercept: bool
-) -> tuple[LogisticModel, Result, Rows]:
-    solver = goal.choose_solver((), "logistic regression")
-    model = _specify(data, goal, fit_intercept)
-    rows = model.rows(data)
-    problem = model.problem(rows, goal.method)
+) -> tuple[LogisticModel, Result, Rows | ManyRows]:
+    solver, prior = goal.choose_solver((), "logistic regression"), _checked_prior(goal, fit_intercept)
+    moments = _pooled_moments(data)
+    model = _specify(len(data.classes), _units(data, moments, prior, fit_intercept), prior, fit_intercept)
+    rows = model.rows(data) if are_few(data) else ManyRows(data, _stand_in(moments, model.units))
     if not goal.is_flat:
-        return model, solve(problem, solver, seed), rows
+        return model, solve(objective(model, rows, goal.method, solver), solver, seed), rows
 
     # On separated classes the gradient vanishes too, so no solver's own verdict can be trusted.
-    search = lbfgs.fit(problem, SEARCH, cold_start(problem), whitenings=0)
-    if (reason := _separation(model, data, rows, search.params)) is None:
-        is_answer = solver == LBFGS() and search.report.converged
-        return model, search if is_answer else solve(problem, solver, seed), rows
+    target = objective(model, rows, goal.method, SEARCH)
+    search = lbfgs.fit(target, SEARCH, cold_start(target.problem), whitenings=0)
+    if (reason := _separation(model, data, search.params)) is None:
+        if solver == LBFGS() and search.report.converged:
+            return model, search, rows
+        return model, solve(objective(model, rows, goal.method, solver), solver, seed), rows
     if solver == LBFGS():  # So faint a ridge holds the optimum loosely: go on until rounding stops progress.
         solver = LBFGS(tol=1e-14)
-    model = replace(model, prior=Penalty(RIDGE, np.zeros(rows.Z.shape[1]), np.ones(rows.Z.shape[1])))
-    return model, solve(model.problem(rows, "map"), solver, seed).reporting(degenerate=reason), rows
+    width = len(model.units.kept)
+    model = replace(model, prior=Penalty(RIDGE, np.zeros(width), np.ones(width)))
+    return (
+        model,
+        solve(objective(model, rows, "map", solver), solver, seed).reporting(degenerate=reason),
+        rows,
+    )
 
 
-def _specify(data: Dataset, goal: Goal, fit_intercept: bool) -> LogisticModel:
+def _checked_prior(goal: Goal, fit_intercept: bool) -> Gaussian:
     if isinstance(goal.prior, Conjugate):
         raise ValueError(
             "Logistic regression has no conjugate prior. Use priors.Gaussian(lam), or prior=None."
         )
-    prior = goal.prior or Gaussian(0.0, standardize=True)
-    if prior.penalize_intercept and not fit_intercept:
+    if goal.prior is not None and goal.prior.penalize_intercept and not fit_intercept:
         raise ValueError("penalize_intercept=True needs an intercept, but fit_intercept is False.")
-    units = _units(data, goal, prior, fit_intercept)
-    if goal.is_flat or prior.standardize:
+    return Gaussian(0.0, standardize=True) if goal.prior is None or goal.is_flat else goal.prior
+
+
+def _specify(n_classes: int, units: Units, prior: Gaussian, fit_intercept: bool) -> LogisticModel:
+    if prior.standardize:
         origin, unit = np.zeros(len(units.kept)), np.ones(len(units.kept))
     else:
         origin, unit = -units.kept_centre / units.kept_scale, 1 / units.kept_scale
-    penalty = (Flat if goal.is_flat else Penalty)(float(prior.lam), origin, unit)
-    return LogisticModel(
-        len(data.classes), units, penalty, fit_intercept, prior.penalize_intercept and not goal.is_flat
-    )
+    penalty = (Penalty if prior.lam else Flat)(float(prior.lam), origin, unit)
+    return LogisticModel(n_classes, units, penalty, fit_intercept, prior.penalize_intercept)
 
 
-def _units(data: Dataset, goal: Goal, prior: Gaussian, fit_intercept: bool) -> Units:
-    every = np.arange(data.X.shape[1])
-    seek_redundant = goal.is_flat and len(every) <= MOST_COLUMNS_TO_WHITEN
-    moments = accumulate(TIED if seek_redundant else DIAGONAL, data.X, np.zeros_like(data.y), data.weight, 1)
-    if not np.isfinite(moments.scatter).all() or (not seek_redundant and np.isnan(data.X.min())):
-        refuse_holes(data, "LogisticRegression")
-    with np.errstate(invalid="ignore", over="ignore"):
-        mean, spread = overall(moments)
-    units = Units.of(data, every, mean, spread.diagonal() if seek_redundant else spread)
+def _pooled_moments(data: Dataset) -> Moments:
+    """Of all rows as one class. They give the units, the redundant columns and the whitening."""
+    is_wide = data.schema.width > MOST_COLUMNS_TO_WHITEN
+    moments = moments_of(DIAGONAL if is_wide else TIED, data.batches.unlabelled(), 1)
+    if is_wide or not np.isfinite(moments.scatter).all():  # Variances skip a hole without a trace.
+        data.check(lambda table: refuse_holes(table, "LogisticRegression"))
+    return moments
+
+
+def _stand_in(moments: Moments, units: Units) -> Rows:
+    return Rows(*compress(standardised(moments, units.kept, units.kept_centre, units.kept_scale)))
+
+
+def _units(data: Dataset, moments: Moments, prior: Gaussian, fit_intercept: bool) -> Units:
+    mean, spread = overall(moments)
+    variance = spread if spread.ndim == 1 else spread.diagonal()
+    units = Units.of(mean, variance, doubtful_ends(data.batches, variance), data.schema.title)
 
     # A constant column is no idle copy of the intercept if there is none, or if its penalty is shared.
-    if not fit_intercept or (prior.penalize_intercept and not prior.standardize and not goal.is_flat):
-        varies = np.isin(every, units.kept)
+    if not fit_intercept or (prior.penalize_intercept and not prior.standardize):
+        varies = np.isin(np.arange(len(mean)), units.kept)
         scale = np.where(varies | (mean == 0), units.scale, np.abs(mean))
         units = Units(mean * fit_intercept, scale, np.flatnonzero(varies | (mean != 0)))
     refuse_all_constant(len(units.kept))
-    if not seek_redundant:
+    if prior.lam or spread.ndim == 1:
         return units
     offset = mean - units.centre
     second_moments = (spread + np.outer(offset, offset)) / np.outer(units.scale, units.scale)
-    units = units.without_redundant(second_moments[np.ix_(units.kept, units.kept)], data)
+    if independent_columns(second_moments[np.ix_(units.kept, units.kept)]).all():
+        return units
+    n_distinct = len(distinct_rows(data))
+    units, _ = without_redundant(
+        units, second_moments[np.ix_(units.kept, units.kept)], data.batches, n_distinct
+    )
     independent = independent_columns(second_moments[np.ix_(units.kept, units.kept)])
-    if not independent.all() and data.has_more_distinct_rows_than(independent.sum() + 1):
+    if not independent.all() and n_distinct > independent.sum() + 1:
         nearly = np.array(data.schema.feature_names)[units.kept[~independent]]
         warn(
-            f"The earlier columns very nearly determine {columns(nearly)}, "
-            "so the coefficients rest on the last "
-            "digits. Leave it out if the difference is rounding, and else give that difference as the column."
+            f"The earlier columns very nearly determine {columns(nearly)}, so the coefficients rest on the "
+            "last digits. Leave it out if the difference is rounding, and else give that difference as the "
+            "column."
         )
     return units
 
 
-def _separation(model: LogisticModel, data: Dataset, rows: Rows, params: Params) -> str | None:
+def _separation(model: LogisticModel, data: Dataset, params: Params) -> str | None:
     """Which classes are separated by which columns, if any are."""
-    design, theta = rows.Z, params["coef"]
-    if model.fit_intercept:
-        design, theta = (
-            np.column_stack([design, np.ones(len(design))]),
-            np.column_stack([theta, params["intercept"]]),
-        )
-    direction = separating_direction(
-        design, rows.y, np.r_[np.zeros_like(theta), theta] if len(theta) == 1 else theta
-    )
+
+    def design(X: np.ndarray) -> np.ndarray:
+        Z = model.standardise(X)
+        return np.column_stack([Z, np.ones(len(Z))]) if model.fit_intercept else Z
+
+    theta = np.column_stack([params["coef"], params["intercept"]]) if model.fit_intercept else params["coef"]
+    separation = Separation(data.batches, design, np.r_[0 * theta, theta] if len(theta) == 1 else theta)
+    direction = separation.direction(int(data.census.rows.sum()))
     if direction is None:
         return None
     names, classes = np.array(data.schema.feature_names)[model.units.kept], data.classes.tolist()
+
+    def highest(part: Batch) -> np.ndarray:
+        """By class: of each column, of its negative, and of the margin over each class."""
+        values = part.X[:, model.units.kept]
+        values = np.column_stack([values, -values, separation.margins(part, direction)])
+        return np.stack([values[part.y == k].max(0, initial=-np.inf) for k in range(len(classes))])
+
+    most, negated, margins = np.split(data.batches.scan(highest, np.maximum), [len(names), 2 * len(names)], 1)
     for k, label in enumerate(classes):
-        inside, outside = rows.Z[rows.y == k], rows.Z[rows.y != k]
-        alone = (inside.min(0) >= outside.max(0)) | (inside.max(0) <= outside.min(0))
+        others_most, others_least = np.delete(most, k, 0).max(0), -np.delete(negated, k, 0).max(0)
+        alone = (-negated[k] >= others_most) | (most[k] <= others_least)
         if model.fit_intercept and alone.any():
             return f"class {label!r} is separated from the rest by {columns(names[alone])}"
-    scores = design @ direction.T
-    margins = scores[np.arange(len(scores)), rows.y][:, None] - scores
-    row, rival = np.unravel_index(margins.argmax(), margins.shape)
-    importance = np.abs(direction[rows.y[row]] - direction[rival])[: len(names)]
+    own, rival = np.unravel_index(margins.argmax(), margins.shape)
+    importance = np.abs(direction[own] - direction[rival])[: len(names)]
     involved = names[np.argsort(-importance)[: (importance > 1e-6 * importance.max()).sum()]]
     return (
-        f"some or all rows of class {classes[rows.y[row]]!r} are separated from class {classes[rival]!r} "
+        f"some or all rows of class {classes[own]!r} are separated from class {classes[rival]!r} "
         f"by {columns(involved)}"
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gencls.analytic.generative import ByBlock
-from gencls.analytic.moments import compress
+from gencls.compute.matrix import MOST_CELLS_COPIED
 from gencls.compute.memory import require_memory
 from gencls.data.cells import read_cells
 from gencls.data.dataset import Table
@@ -16,10 +16,11 @@ from gencls.estimators.generative_model import GenerativeModel
 from gencls.estimators.goal import Prior
 from gencls.estimators.model import Axes, Model, Rows
 from gencls.estimators.scoring import Finish
+from gencls.estimators.survey import Ledger
+from gencls.estimators.training import ManyRows, curvature_errors
 from gencls.hyperparameters import Flat, Penalty
 from gencls.result import Params, Result
 
-MOST_CELLS_KEPT = 2**20
 EXACT_CHAINS, EXACT_DRAWS, FEWEST_EXACT_DRAWS = 4, 1000, 100
 MOST_NUMBERS_DRAWN = 2**25
 
@@ -30,6 +31,7 @@ class Fitted:
     statistics: The sufficient statistics, where the model has them.
     rows: The training rows, where standard errors or pointwise likelihoods need them.
     known_errors: Standard errors that were worked out before the rows were let go; empty if none exist.
+    ledger: What `partial_fit` goes on from, if it can.
     """
 
     owner: str
@@ -44,11 +46,14 @@ class Fitted:
     class_prior: np.ndarray | None = None
     average: bool = False
     statistics: ByBlock | None = None
-    rows: Rows | None = None
+    rows: Rows | ManyRows | None = None
     known_errors: Params | None = None
+    ledger: Ledger | None = None
 
     def read(self, X: Any) -> Table:
-        return Table(self.schema.encode(self.schema.align(read_cells(X), self.owner)), self.schema)
+        return Table(
+            self.schema.encode(self.schema.align(read_cells(X, stay_on_device=True), self.owner)), self.schema
+        )
 
     @property
     def axes(self) -> dict[str, Axes]:
@@ -106,15 +111,19 @@ class Fitted:
         if isinstance(model, GenerativeModel) and self.statistics is not None:
             if has_exact_errors(model):
                 return model.exact_standard_errors(params, self.statistics, self.schema)
-            rows = rows or Rows(*compress(self.statistics.blocks[0]))
-        return {} if rows is None else model.standard_errors(params, rows, self.method, self.schema) or {}
+            rows = rows or model.compressed(self.statistics)
+        if rows is None or (loadings := curvature_errors(model, params, rows, self.method)) is None:
+            return {}
+        changes = model.publish_changes(loadings, self.schema)
+        return {name: np.sqrt((value**2).sum(0)) for name, value in changes.items()}
 
     def without_rows(self) -> "Fitted":
         return self if self.rows is None else replace(self, rows=None, known_errors=self.standard_errors)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out caches, and a large copy of the training rows."""
-        lean = self.without_rows() if self.rows is not None and self.rows.Z.size > MOST_CELLS_KEPT else self
+        """A pickle leaves out caches, and the training rows if they are many."""
+        is_light = isinstance(self.rows, Rows) and self.rows.Z.size <= MOST_CELLS_COPIED
+        lean = self if is_light else self.without_rows()
         return {field.name: getattr(lean, field.name) for field in fields(self)}
 
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gencls.analytic.structure import DIAGONAL, FULL, SHARED_DIAGONAL, TIED, Structure
 from gencls.checks import check_flag
-from gencls.data.dataset import Dataset
-from gencls.estimators.block import Surveyed
+from gencls.compute.matrix import pieces
 from gencls.estimators.boundary import Boundary, between_normals, check_pair
 from gencls.estimators.generative import Generative, GenerativeClassifier
 from gencls.estimators.goal import Goal, Prior
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.logistic_model import LogisticModel
-from gencls.estimators.normal_block import survey_normal
+from gencls.estimators.normal_survey import survey_normal
+from gencls.estimators.survey import Surveyor
 from gencls.result import Params, Report, Result
 
 
@@ -26,8 +27,8 @@ class NormalClasses(Generative):
     @abstractmethod
     def _structure(self) -> Structure: ...
 
-    def _survey(self, data: Dataset, goal: Goal) -> list[Surveyed]:
-        return survey_normal(data, np.arange(data.X.shape[1]), self._structure, drop_redundant=goal.is_flat)
+    def _surveyors(self, goal: Goal) -> dict[str, Surveyor]:
+        return {"gaussian": partial(survey_normal, structure=self._structure, drop_redundant=goal.is_flat)}
 
     def boundary(self, i: int = 0, j: int = 1) -> Boundary:
         """The boundary between the classes with indices i and j, at `params_`."""
@@ -82,6 +83,7 @@ class _PerhapsLinear(GenerativeClassifier, NormalClasses):
             statistics=None,
             rows=None,
             known_errors=None,
+            ledger=None,
         )
         return twin
 
@@ -114,8 +116,12 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PerhapsLinear):
         _, axes = scipy.linalg.eigh((offsets.T * params["pi"]) @ offsets, params["Sigma"])
         axes = axes[:, ::-1][:, : self._n_features_out]
         axes *= np.where(offsets[0] @ axes > 0, -1, 1)  # The first class is on the negative side.
-        Z = self._model.standardise(table.X)
-        return ((Z if np.isfinite(Z).all() else self._completed(table)) - centre) @ axes
+
+        def coordinates(span: slice, X: np.ndarray) -> np.ndarray:
+            Z = self._model.standardise(X)
+            return ((Z if np.isfinite(Z).all() else self._completed(table.take(span))) - centre) @ axes
+
+        return np.concatenate([coordinates(*piece) for piece in pieces(table.X)])
 
 
 class QDA(GenerativeClassifier, NormalClasses):

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,45 +13,65 @@ from scipy.special import logsumexp
 from gencls.analytic.generative import Twin
 from gencls.checks import check_choice, listing
 from gencls.data.dataset import Dataset, Table
-from gencls.estimators import generative_scores
-from gencls.estimators.base import ClassifierBase, Estimator
-from gencls.estimators.block import Surveyed
+from gencls.data.schema import Schema
+from gencls.estimators import generative_scores, stream
+from gencls.estimators.base import ClassifierBase, Estimator, name_of
 from gencls.estimators.fit_generative import GenerativeFit
-from gencls.estimators.fitted import MOST_CELLS_KEPT, has_exact_errors
+from gencls.estimators.fitted import has_exact_errors
 from gencls.estimators.generative_model import GenerativeModel
 from gencls.estimators.goal import Goal, Prior
 from gencls.estimators.imputation import fill_in
 from gencls.estimators.sampling import sample
+from gencls.estimators.survey import Earlier, Ledger, Survey, Surveyor
+from gencls.estimators.training import to_keep
 from gencls.priors import Conjugate
+
+PREDICTIVES = ("joint", "average")
 
 
 class Generative(Estimator):
     _default_prior = Conjugate()
 
+    def _families(self, schema: Schema) -> np.ndarray:
+        """The name of each column's family."""
+        return np.full(len(schema.kinds), "gaussian")
+
     @abstractmethod
-    def _survey(self, data: Dataset, goal: Goal) -> list[Surveyed]:
-        """Split the columns into blocks, each with its family."""
+    def _surveyors(self, goal: Goal) -> dict[str, Surveyor]:
+        """By family, in the order of their blocks."""
+
+    def _survey(self, data: Dataset, goal: Goal, earlier: Mapping[str, Earlier]) -> dict[str, Survey]:
+        families = self._families(data.schema)
+        return {
+            name: survey(data, np.flatnonzero(families == name), earlier.get(name))
+            for name, survey in self._surveyors(goal).items()
+            if name in families
+        }
 
     def _plan(self, data: Dataset, goal: Goal, seed: int) -> GenerativeFit:
-        return GenerativeFit(data, self._survey(data, goal), goal, seed)
+        return GenerativeFit(data, self._survey(data, goal, {}), goal, seed)
 
     def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
-        plan = self._plan(data, goal, seed)
-        model, result = plan.run()
-        if goal.method == "bayes":  # For the pointwise log-likelihood.
-            keep_rows = data.X.size <= MOST_CELLS_KEPT
-        else:  # For standard errors, unless the statistics give them.
-            compressible = (
-                model.normal is not None and (plan.surveys[0].seen == plan.surveys[0].seen[:, :1]).all()
-            )
-            keep_rows = not (plan.is_sufficient and (has_exact_errors(model) or compressible))
-        statistics = plan.statistics if plan.is_sufficient else None
-        return {
+        return self._run(self._plan(data, goal, seed))
+
+    def _run(self, plan: GenerativeFit) -> dict[str, Any]:
+        (model, result), method, data = plan.run(), plan.goal.method, plan.data
+        fields = {
             "model": model,
             "result": result,
-            "statistics": statistics,
-            "rows": plan.rows if keep_rows else None,
+            "statistics": plan.statistics if plan.is_sufficient else None,
         }
+        if method == "bayes":
+            needs_rows = data.is_small or data.schema.container == "sparse"
+        else:
+            needs_rows = not (plan.is_sufficient and (has_exact_errors(model) or plan.compressed is not None))
+        if needs_rows and data.full is not None:
+            fields["rows"] = to_keep(
+                model, plan.rows, method, result.report.log_likelihood - plan.log_jacobian
+            )
+        if data.census.is_labelled and all(survey.totals is not None for survey in plan.surveys.values()):
+            fields["ledger"] = Ledger(data.census, plan.surveys).totals_only()
+        return fields
 
     @property
     def _model(self) -> GenerativeModel:
@@ -109,11 +129,32 @@ class GenerativeClassifier(ClassifierBase, Generative):
         self.class_prior = class_prior
         self.predictive = predictive
 
-    def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
-        check_choice("predictive", self.predictive, ("joint", "average"))
-        class_prior = _read_class_prior(self.class_prior, data.classes)
-        average = self.predictive == "average" and goal.method == "bayes"  # At a point, the two coincide.
-        return super()._fit(data, goal, seed) | {"class_prior": class_prior, "average": average}
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch to the rows seen so far, by `fit` too. The result is that of one `fit` on them all.
+
+        Memory does not grow with the rows, and classes and levels may first appear in any batch. The model is
+        worked out when it is next used, so that is when it warns. If this raises, nothing has changed.
+        Missing labels, and missing cells under a full covariance, are refused: no stream is exact for them.
+
+        Args:
+            X: As for `fit`, shape (n, d).
+            y: Shape (n,).
+            classes: Optionally all the classes, shape (K,), including those still to come.
+            sample_weight: Shape (n,).
+        """
+        check_choice("predictive", self.predictive, PREDICTIVES)
+        self._state = stream.learn(self, vars(self).get("_state"), (X, y, sample_weight), name_of(y), classes)
+        return self
+
+    def _run(self, plan: GenerativeFit) -> dict[str, Any]:
+        check_choice("predictive", self.predictive, PREDICTIVES)
+        class_prior = _read_class_prior(self.class_prior, plan.data.classes)
+        if class_prior is not None and len(empty := plan.data.classes[plan.data.census.counts == 0]):
+            raise ValueError(f"class_prior gives weight to {listing(empty)}, of which there are no rows yet.")
+        average = (
+            self.predictive == "average" and plan.goal.method == "bayes"
+        )  # At a point, the two coincide.
+        return super()._run(plan) | {"class_prior": class_prior, "average": average}
 
 
 def _read_class_prior(given: Any, classes: np.ndarray) -> np.ndarray | None:

@@ -6,17 +6,18 @@ from itertools import accumulate as running_total
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from gencls.analytic.generative import ByBlock, Twin
-from gencls.analytic.moments import accumulate, compress
+from gencls.analytic.moments import accumulate, compress, is_complete
 from gencls.analytic.structure import DIAGONAL, FULL, SHARED_DIAGONAL, SPHERICAL, TIED
+from gencls.compute.batches import Batch
+from gencls.compute.matrix import Matrix, missing_per_row, pieces, select
 from gencls.data.dataset import Table
 from gencls.data.schema import Schema
 from gencls.estimators import generative_scores
 from gencls.estimators.block import Block
 from gencls.estimators.logistic_model import LogisticModel
-from gencls.estimators.model import Axes, Model, Rows
+from gencls.estimators.model import HOLES, NO_LABEL, Axes, Model, Rows
 from gencls.estimators.normal_block import NormalBlock
 from gencls.estimators.scoring import Finish, Standardiser
 from gencls.hyperparameters import Flat, GenerativePrior, Penalty
@@ -89,13 +90,10 @@ class GenerativeModel(Model):
     def log_scales(self) -> np.ndarray:
         return np.log(np.concatenate([block.centre_and_scale[1] for block in self.blocks]))
 
-    def standardise(self, X: Any) -> Any:
-        return (
-            X.astype(float) if scipy.sparse.issparse(X) else np.array(self.standardiser(X), float, order="C")
-        )
-
-    def log_jacobian(self, Z: Any) -> Any:
-        return -(~np.isnan(Z) @ self.log_scales) if self.log_scales.any() else np.zeros(Z.shape[0])
+    def log_jacobian(self, Z: Matrix) -> Any:
+        if not self.log_scales.any():
+            return np.zeros(Z.shape[0])
+        return np.concatenate([-(~np.isnan(values) @ self.log_scales) for _, values in pieces(Z)])
 
     def restore(self, Z: np.ndarray) -> np.ndarray:
         X = np.tile(self.constants, (len(Z), 1))
@@ -129,33 +127,46 @@ class GenerativeModel(Model):
         columns = None if self.standardiser.kept is None else tuple(self.kept.tolist())
         return replace(program, prior=self.prior._replace(blocks=blocks), columns=columns)
 
+    @property
+    def _sums_out_cells(self) -> bool:
+        return self.normal is not None and not self.normal.structure.diagonal
+
     def term(self, rows: Rows) -> Term:
-        holes = (
-            self.normal is not None and not self.normal.structure.diagonal and bool(np.isnan(rows.Z).any())
-        )
+        holes = self._sums_out_cells and bool(np.isnan(rows.Z).any())
         return Term(self.working_program(missing_labels=bool((rows.y < 0).any()), missing_cells=holes), *rows)
 
-    def problem(self, rows: Rows, method: str, compressed: bool = False) -> Problem:
-        """With `compressed`, complete labelled rows are swapped for a few that have the same likelihood."""
+    def kinds(self, batch: Batch) -> np.ndarray:
+        if not self.missing_cells:
+            return super().kinds(batch)
+        return super().kinds(batch) + HOLES * (missing_per_row(select(batch.X, columns=self.kept)) > 0)
+
+    def problem(self, rows: Rows, method: str) -> Problem:
         coordinates: dict[str, Any] = {}
         for block, span, prior in zip(self.blocks, self.spans, self.prior.blocks, strict=True):
             coordinates |= block.coordinates(rows._replace(Z=rows.Z[:, span]), prior)
-        terms = tuple(self.term(group).padded() for group in self._groups(rows, compressed))
+        terms = tuple(
+            self.term(group).padded() for group in self._by_gaps(rows, compressed=method == "bayes")
+        )
         method = "map" if method == "mle" and self.ridge else method
         return Problem.of(
             terms, method, coordinates, may_end_on_boundary=self.normal is None or self.is_mixture
         )
 
-    def _groups(self, rows: Rows, compressed: bool) -> list[Rows]:
-        """Rows by what they lack, so that each pays only for its own holes."""
+    def _by_gaps(self, rows: Rows, compressed: bool) -> list[Rows]:
+        """With `compressed`, complete labelled rows are swapped for a few that have the same likelihood."""
         if self.normal is None:
             return [rows]
-        kinds = np.where(np.isnan(rows.Z).any(1), 2, rows.y < 0)
+        kinds = np.where(np.isnan(rows.Z).any(1), HOLES, NO_LABEL * (rows.y < 0))
         groups = [Rows(*(part[kinds == kind] for part in rows)) for kind in np.unique(kinds)]
-        if compressed and kinds.min() == 0:
-            few = Rows(*compress(accumulate(self.normal.structure, *groups[0], self.n_classes)))
-            groups[0] = min(groups[0], few, key=lambda group: len(group.y))
+        each_class = 2 if self.normal.structure.diagonal else 2 * rows.Z.shape[1]
+        if compressed and kinds.min() == 0 and len(groups[0].y) > self.n_classes * each_class:
+            groups[0] = Rows(*compress(accumulate(self.normal.structure, *groups[0], self.n_classes)))
         return groups
+
+    def compressed(self, statistics: ByBlock) -> Rows | None:
+        """A few rows with these very statistics, if they are those of normal columns without holes."""
+        is_possible = self.normal is not None and is_complete(statistics.blocks[0], statistics.pi)
+        return Rows(*compress(statistics.blocks[0])) if is_possible else None
 
     def publish(self, params: Params, schema: Schema) -> Params:
         return {"pi": params["pi"]} | {
@@ -226,4 +237,4 @@ class GenerativeModel(Model):
             generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_joint), shift=shift
         )
         joint = generative_scores.skipping_holes(self.blocks, table, scorer, scorer)
-        return joint + self.log_jacobian(table.columns(self.kept))[:, None]
+        return joint + self.log_jacobian(select(table.X, columns=self.kept))[:, None]

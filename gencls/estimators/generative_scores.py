@@ -10,8 +10,9 @@ import numpy as np
 from jax.scipy.special import logsumexp
 from jax.tree_util import register_static
 
-from gencls.analytic.em import row_groups
+from gencls.analytic.em import capacities
 from gencls.analytic.generative import Twin
+from gencls.compute.matrix import select
 from gencls.compute.precision import compiled
 from gencls.compute.rows import map_rows
 from gencls.data.dataset import Table
@@ -55,7 +56,7 @@ def skipping_holes(blocks: tuple[Block, ...], table: Table, general: Scorer, fas
     scores = fast.over(table.X)
     if len(rows := unscored_rows(scores)):
         for group_scorer, group in _by_holes(blocks, table, general, rows):
-            scores[group] = group_scorer.over(table.X, group)
+            scores[group] = group_scorer.over(select(table.X, group))
         refuse_unscored(scores)
     return scores
 
@@ -65,9 +66,10 @@ def _by_holes(
 ) -> Iterator[tuple[Scorer, np.ndarray]]:
     kept, part = np.concatenate([block.kept for block in blocks]), table.take(rows)
     part.refuse_infinite(kept)
-    for twin, group in row_groups(general.read.twin, part.columns(kept)):
-        read = replace(general.read, twin=twin)
-        yield replace(general, read=read, complete_rows_only=False), rows if group is None else rows[group]
+    needed = capacities(select(part.X, columns=kept))
+    for size in np.unique(needed).tolist():
+        read = replace(general.read, twin=replace(general.read.twin, most_missing=size))
+        yield replace(general, read=read, complete_rows_only=False), rows[needed == size]
 
 
 def completed(blocks: tuple[Block, ...], table: Table, general: Scorer) -> np.ndarray:
@@ -76,7 +78,7 @@ def completed(blocks: tuple[Block, ...], table: Table, general: Scorer) -> np.nd
         block.check(table)
     Z = np.empty((table.X.shape[0], sum(len(block.kept) for block in blocks)))
     for group_scorer, group in _by_holes(blocks, table, general, np.arange(len(Z))):
-        Z[group] = map_rows(_complete, group_scorer, table.X, group)
+        Z[group] = map_rows(_complete, group_scorer, select(table.X, group))
     return Z
 
 

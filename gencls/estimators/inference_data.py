@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gencls.checks import listing
+from gencls.compute.matrix import select
 from gencls.compute.memory import require_memory
 from gencls.data.labels import read_labels, read_weights
 from gencls.estimators.fitted import Fitted
@@ -28,7 +29,7 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
     if X is None and (y is not None or sample_weight is not None):
         raise ValueError("to_arviz needs X beside y and sample_weight.")
     rows = fitted.rows if X is None else _read_rows(fitted, X, y, sample_weight)
-    if rows is None:
+    if not isinstance(rows, Rows):
         warn(
             "This model has not kept its rows, so the export has no log-likelihood. Use to_arviz(X, "
             "y) for LOO."
@@ -57,7 +58,7 @@ def _read_rows(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Rows:
         if len(unknown := pd.unique(labels[(codes < 0) & ~pd.isna(labels) & (weight > 0)])):
             raise ValueError(f"y holds {listing(unknown)}, which the model has no class for.")
     used = np.flatnonzero((weight > 0) & ((codes >= 0) | (fitted.model.likelihood_of != "y")))
-    return Rows(fitted.model.standardise(table.X[used]), codes[used], weight[used])
+    return Rows(fitted.model.standardise(select(table.X, used)), codes[used], weight[used])
 
 
 def _pointwise(fitted: Fitted, rows: Rows) -> np.ndarray:

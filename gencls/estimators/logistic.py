@@ -1,16 +1,18 @@
 """The logistic regression estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gencls.checks import check_flag
 from gencls.data.dataset import Dataset
-from gencls.estimators.base import ClassifierBase, warn_unlabelled
+from gencls.data.intake import Intake
+from gencls.estimators.base import ClassifierBase
 from gencls.estimators.boundary import Boundary, between_scores, check_pair
 from gencls.estimators.fit_logistic import fit_logistic
 from gencls.estimators.goal import Goal, Prior
+from gencls.estimators.training import to_keep
 from gencls.priors import Gaussian
 
 
@@ -41,16 +43,17 @@ class LogisticRegression(ClassifierBase):
         super().__init__(method=method, prior=prior, solver=solver, random_state=random_state)
         self.fit_intercept = fit_intercept
 
-    def _usable(self, has_weight: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        usable = has_weight & ~pd.isna(labels)
-        if usable.any() and (left_out := has_weight.sum() - usable.sum()):
-            warn_unlabelled("LogisticRegression", left_out)
-        return usable if usable.any() else has_weight
+    def _intake(self) -> Intake:
+        return replace(super()._intake(), takes_unlabelled=False)
 
     def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
         check_flag("fit_intercept", self.fit_intercept)
         model, result, rows = fit_logistic(data, goal, seed, bool(self.fit_intercept))
-        return {"model": model, "result": result, "rows": rows}
+        return {
+            "model": model,
+            "result": result,
+            "rows": to_keep(model, rows, goal.method, result.report.log_likelihood),
+        }
 
     @property
     def coef_(self) -> np.ndarray:

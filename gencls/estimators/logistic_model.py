@@ -1,6 +1,7 @@
 """Logistic regression's program, paired with its units, its whitening and its scores."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,10 @@ class LogisticModel(Model):
         columns = None if len(kept) == len(self.units.centre) else tuple(kept.tolist())
         return Program(logistic_regression, prior, tuple(self.settings.items()), columns)
 
-    def standardise(self, X: Any) -> Any:
-        return self.units.standardise(X)
+    @cached_property
+    def standardiser(self) -> Standardiser:
+        units = self.units
+        return Standardiser.of(len(units.centre), units.kept, units.kept_centre, units.kept_scale)
 
     def term(self, rows: Rows) -> Term:
         return Term(Program(logistic_regression, self.prior, tuple(self.settings.items())), *rows)
@@ -91,9 +94,7 @@ class LogisticModel(Model):
         return {"coef": scored | {"feature": schema.feature_names}, "intercept": scored}
 
     def scorer(self, params: Params, finish: Finish) -> Scorer:
-        units = self.units
-        standardise = Standardiser.of(len(units.centre), units.kept, units.kept_centre, units.kept_scale)
-        return Scorer(standardise, Partial(class_scores), params, finish=finish)
+        return Scorer(self.standardiser, Partial(class_scores), params, finish=finish)
 
     def scores(
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Any = 0.0

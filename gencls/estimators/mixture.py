@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gencls.analytic.structure import DIAGONAL, FULL, SPHERICAL, TIED, Structure
 from gencls.checks import check_choice, check_count, listing
 from gencls.data.dataset import Dataset
+from gencls.data.intake import Intake
 from gencls.data.labels import read_weights
 from gencls.estimators import scoring
 from gencls.estimators.fit_generative import GenerativeFit
@@ -68,14 +69,9 @@ class GaussianMixture(DensityMixin, NormalClasses):
         check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
         return COVARIANCE_TYPES[self.covariance_type]
 
-    def _labels(self, y: Any, n_rows: int) -> None:
-        return None
-
-    def _classes(self, labels: Any, n: int, n_rows: float) -> tuple[np.ndarray, np.ndarray]:
+    def _intake(self) -> Intake:
         check_count("n_components", self.n_components)
-        if self.n_components > n:
-            raise ValueError(f"n_components={self.n_components} needs at least as many rows, and X has {n}.")
-        return np.arange(self.n_components), np.full(n, -1, np.int32)
+        return replace(super()._intake(), n_components=int(self.n_components))
 
     def _plan(self, data: Dataset, goal: Goal, seed: int) -> GenerativeFit:
         check_count("n_init", self.n_init)

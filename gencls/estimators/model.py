@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gencls.compute.batches import Batch, Batches, Place, stack
+from gencls.compute.matrix import Matrix, is_sparse, pieces, read
+from gencls.compute.memory import require_memory
 from gencls.data.dataset import Dataset, Table
 from gencls.data.schema import Schema
-from gencls.estimators.scoring import Finish
-from gencls.inference.curvature import error_loadings
-from gencls.inference.problem import Problem, Term, unconstrain
+from gencls.estimators.scoring import Finish, Standardiser
+from gencls.inference.problem import Problem, Term
 from gencls.result import Params, Result
 
 Axes = dict[str, list[str]]
 """A parameter's axes in order, each with its labels."""
+NO_LABEL, HOLES = 1, 2
 
 
 class Rows(NamedTuple):
@@ -43,8 +46,10 @@ class Model(ABC):
     def program(self) -> Any:
         """In the data's units."""
 
+    @property
     @abstractmethod
-    def standardise(self, X: Any) -> Any: ...
+    def standardiser(self) -> Standardiser:
+        """From rows of the numeric matrix to working units."""
 
     @abstractmethod
     def term(self, rows: Rows) -> Term:
@@ -66,22 +71,43 @@ class Model(ABC):
     ) -> np.ndarray:
         """`finish` of log p(x, y = k) + shift, shape (n, K), up to a constant for each row."""
 
+    def standardise(self, X: Matrix) -> Any:
+        """A private copy on the host, in working units."""
+        if is_sparse(X):
+            return read(X, None).astype(float)
+        Z = np.empty((X.shape[0], self.standardiser.width(X.shape[1])))
+        for span, values in pieces(X):
+            Z[span] = self.standardiser(values)
+        return Z
+
     def rows(self, data: Dataset) -> Rows:
-        return Rows(self.standardise(data.X), data.y, data.weight)
+        if data.batches.place is Place.PROCESSES:
+            raise ValueError("This needs all rows in one process, but they are spread over several.")
+        if data.schema.container != "sparse":
+            what = f"Holding {data.census.rows.sum():,} rows for this solver"
+            remedy = "Use a closed form, 'em', 'lbfgs' or 'laplace', which read the rows where they lie."
+            require_memory(3 * data.census.rows.sum() * data.schema.width, what, remedy)
+        return Rows(*stack(*(batch._replace(X=self.standardise(batch.X)) for batch in data.batches)))
+
+    def kinds(self, batch: Batch) -> np.ndarray:
+        """What each row lacks that the program must sum out: a sum of NO_LABEL and HOLES."""
+        return NO_LABEL * (batch.y < 0)
+
+    def groups(self, rows: Batches, one_row: Rows) -> list[tuple[Rows, Batches]]:
+        """The rows of each kind, so that each pays only for its own gaps, beside one row of that kind."""
+        return [
+            (
+                Rows(
+                    one_row.Z + (np.nan if kind & HOLES else 0), one_row.y - (kind & NO_LABEL), one_row.weight
+                ),
+                group,
+            )
+            for kind, group in rows.split(self.kinds).items()
+        ]
 
     def log_jacobian(self, Z: Any) -> Any:
         """What each row's log-likelihood gains on the way from working units to the data's."""
         return 0.0
-
-    def standard_errors(self, params: Params, rows: Rows, method: str, schema: Schema) -> Params | None:
-        """From the curvature of the objective, in public form; None if it is singular or too large."""
-        problem = self.problem(rows, method)
-        loadings = error_loadings(problem, unconstrain(problem, params))
-        if loadings is None:
-            return None
-        return {
-            name: np.sqrt((value**2).sum(0)) for name, value in self.publish_changes(loadings, schema).items()
-        }
 
     def publish_changes(self, changes: Params, schema: Schema) -> Params:
         """The linear part of `publish`."""

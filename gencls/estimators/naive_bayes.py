@@ -1,6 +1,7 @@
 """Naive Bayes with a family for each column."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -11,19 +12,20 @@ import pandas as pd
 from gencls.analytic.structure import DIAGONAL
 from gencls.checks import check_choice, listing
 from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, TIME_CONTENT, Cells
-from gencls.data.dataset import Dataset
-from gencls.estimators import discrete_blocks
-from gencls.estimators.block import Surveyed
+from gencls.data.intake import Intake
+from gencls.data.schema import Schema
+from gencls.estimators import discrete_survey
 from gencls.estimators.generative import GenerativeClassifier
 from gencls.estimators.goal import Goal, Prior
-from gencls.estimators.normal_block import survey_normal
+from gencls.estimators.normal_survey import survey_normal
+from gencls.estimators.survey import Surveyor
 
-FAMILIES: dict[str, Callable[[Dataset, np.ndarray], list[Surveyed]]] = {
+FAMILIES: dict[str, Surveyor] = {
     "gaussian": partial(survey_normal, structure=DIAGONAL, drop_redundant=False),
-    "categorical": discrete_blocks.survey_categorical,
-    "bernoulli": discrete_blocks.survey_bernoulli,
-    "poisson": discrete_blocks.survey_poisson,
-    "multinomial": discrete_blocks.survey_multinomial,
+    "categorical": discrete_survey.survey_categorical,
+    "bernoulli": discrete_survey.survey_bernoulli,
+    "poisson": discrete_survey.survey_poisson,
+    "multinomial": discrete_survey.survey_multinomial,
 }
 USUAL_FAMILY = {
     NUMBER: "gaussian",
@@ -45,8 +47,6 @@ class NaiveBayes(GenerativeClassifier):
     `params_` holds `pi` (K,), and for the families present: `mu` and `var` (K, Gaussian columns);
     `probs_<column>` (K, levels); and `p`, `rate` and `theta` (K, Bernoulli, Poisson and multinomial columns).
     """
-
-    _dummy_codes = False
 
     def __init__(
         self,
@@ -103,18 +103,17 @@ class NaiveBayes(GenerativeClassifier):
                 kinds[j] = TIME_CONTENT.get(pd.api.types.infer_dtype(cells.column(j)), NUMBER)
         return kinds
 
-    def _survey(self, data: Dataset, goal: Goal) -> list[Surveyed]:
-        schema = data.schema
+    def _intake(self) -> Intake:
+        return replace(super()._intake(), dummies=False)
+
+    def _families(self, schema: Schema) -> np.ndarray:
         if schema.container == "sparse":
-            return FAMILIES["multinomial"](data, np.arange(schema.width))
+            return np.full(schema.width, "multinomial")
         chosen = self._chosen_families(schema.names, schema.width)
-        families = np.array([chosen.get(j, USUAL_FAMILY[kind]) for j, kind in enumerate(schema.kinds)])
-        return [
-            found
-            for name, survey in FAMILIES.items()
-            if name in families
-            for found in survey(data, np.flatnonzero(families == name))
-        ]
+        return np.array([chosen.get(j, USUAL_FAMILY[kind]) for j, kind in enumerate(schema.kinds)])
+
+    def _surveyors(self, goal: Goal) -> dict[str, Surveyor]:
+        return FAMILIES
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

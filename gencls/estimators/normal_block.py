@@ -7,14 +7,12 @@ import numpy as np
 from numpyro.distributions.transforms import Transform
 
 from gencls.analytic import evidence
-from gencls.analytic.moments import Moments, accumulate, overall, standardised
+from gencls.analytic.moments import Moments
 from gencls.analytic.normal import Normal
-from gencls.analytic.structure import DIAGONAL, TIED, Structure
-from gencls.compute.memory import require_memory
-from gencls.data.dataset import Dataset
+from gencls.analytic.structure import Structure
 from gencls.data.schema import Schema
 from gencls.data.units import Units
-from gencls.estimators.block import Block, Surveyed
+from gencls.estimators.block import Block
 from gencls.estimators.model import Axes, Rows
 from gencls.hyperparameters import Flat, NormalInverseWishart, Penalty
 from gencls.models import families
@@ -23,7 +21,6 @@ from gencls.priors import Conjugate, Gaussian
 from gencls.result import Params
 
 MIXTURE_KAPPA = 0.01
-WORKING_COPIES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,70 +153,3 @@ class NormalBlock(Block):
             "mu": of_mu,
             "Sigma": ({} if self.structure.shared else by_class) | {"feature": names, "feature_2": names},
         }
-
-
-def survey_normal(
-    data: Dataset, columns: np.ndarray, structure: Structure, drop_redundant: bool
-) -> list[Surveyed]:
-    """Complete, labelled rows take one pass and are not copied."""
-    n_classes, d = len(data.classes), len(columns)
-    if not structure.diagonal:
-        n_matrices = 1 if structure.shared else n_classes
-        what = f"{n_matrices} full covariance(s) of {d:,} columns"
-        require_memory(
-            WORKING_COPIES * n_matrices * d * d,
-            what,
-            "Use diagonal variances, as GaussianNB does, or fewer columns.",
-        )
-    X = data.columns(columns)
-    drop_redundant = drop_redundant and not structure.diagonal
-    if data.is_labelled:
-        moments = accumulate(structure, X, data.y, data.weight, n_classes)
-        if np.isfinite(moments.scatter).all():
-            mean, spread = overall(moments)
-            units = Units.of(data, columns, mean, spread if structure.diagonal else spread.diagonal())
-            if len(units.kept) == 0:
-                return []
-            if drop_redundant:
-                scale = np.outer(units.kept_scale, units.kept_scale)
-                units = units.without_redundant(spread[np.ix_(units.kept, units.kept)] / scale, data)
-            moments = standardised(moments, units.kept, units.kept_centre, units.kept_scale)
-            return [
-                Surveyed(
-                    NormalBlock(columns, structure, units),
-                    moments,
-                    np.broadcast_to(moments.seen, moments.mean.shape),
-                )
-            ]
-    return _survey_incomplete(data, columns, structure, drop_redundant)
-
-
-def _survey_incomplete(
-    data: Dataset, columns: np.ndarray, structure: Structure, drop_redundant: bool
-) -> list[Surveyed]:
-    data.refuse_infinite(columns)
-    X, n_classes, one_class = data.columns(columns), len(data.classes), np.zeros_like(data.y)
-    with np.errstate(invalid="ignore", over="ignore"):
-        units = Units.of(data, columns, *overall(accumulate(DIAGONAL, X, one_class, data.weight, 1)))
-    if len(units.kept) == 0:
-        return []
-    if structure.spherical:  # Columns must keep their relative scale.
-        units = replace(units, scale=np.full(len(columns), np.sqrt(np.mean(units.kept_scale**2))))
-    Z = units.standardise(X)
-    is_complete = not np.isnan(Z).any()
-    if drop_redundant and is_complete:
-        units = units.without_redundant(overall(accumulate(TIED, Z, one_class, data.weight, 1))[1], data)
-        Z = units.standardise(X)
-
-    # Unlabelled rows are kept out by their weight.
-    y, weight = np.maximum(data.y, 0), np.where(data.y >= 0, data.weight, 0.0)
-    moments = by_column = accumulate(DIAGONAL, Z, y, weight, n_classes)
-    if not structure.diagonal:
-        class_means = np.where(by_column.seen > 0, by_column.mean, 0.0)
-        moments = accumulate(structure, np.where(np.isnan(Z), class_means[y], Z), y, weight, n_classes)
-    moments = moments._replace(mean=np.where(moments.seen > 0, moments.mean, 0.0))
-    return [
-        Surveyed(
-            NormalBlock(columns, structure, units), moments, by_column.seen, is_complete or structure.diagonal
-        )
-    ]

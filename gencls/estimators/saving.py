@@ -23,6 +23,7 @@ from gencls.estimators.gaussian import LDA, QDA, GaussianNB
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
+from gencls.estimators.stream import Stream
 from gencls.estimators.user_model import UserModel, identify
 from gencls.exceptions import warn
 
@@ -35,11 +36,14 @@ ESTIMATORS = {
 
 
 def save(estimator: Estimator, path: str | os.PathLike[str]) -> None:
-    fitted, codec = estimator._fitted.without_rows(), Codec()
+    # A stream that has too few rows for a model is saved as it stands, so that it can go on.
+    is_unfinished = isinstance(estimator._seen, Stream) and estimator._seen.shortage
+    fitted = replace(estimator._seen, estimator=None) if is_unfinished else estimator._fitted.without_rows()
+    codec = Codec()
     kind = next(name for name, kind in ESTIMATORS.items() if isinstance(estimator, kind))
     manifest = {"format_version": FORMAT_VERSION, "written_by": version("gencls"), "estimator": kind}
     manifest["settings"] = codec.encode(_settings(estimator, ESTIMATORS[kind]))
-    if isinstance(fitted.model, UserModel):
+    if isinstance(fitted, Fitted) and isinstance(fitted.model, UserModel):
         manifest["probe_scores"] = codec.encode(_probe_scores(fitted))
         fitted = replace(fitted, model=replace(fitted.model, user_program=None, coordinates={}))  # type: ignore[arg-type]
     manifest["state"] = codec.encode(fitted)
@@ -58,7 +62,7 @@ def _settings(estimator: Estimator, kind: Any) -> dict[str, Any]:
         if name not in ("program", "coordinates")
     }
     if not isinstance(settings["random_state"], Integral | None):
-        settings["random_state"] = estimator._fitted.seed
+        settings["random_state"] = estimator._seen.seed
     if not isinstance(getattr(settings["solver"], "optimizer", ""), str):
         warn(
             "An optax object cannot be saved. The fit is saved whole, "
@@ -97,7 +101,7 @@ def load(path: str | os.PathLike[str], program: Callable[..., Any] | None = None
         if not is_same:
             raise ValueError(f"This program is not the one that {os.fspath(path)!r} was fitted with.")
     estimator = kind(**settings)
-    estimator._state = fitted
+    estimator._state = fitted.settled_by(estimator) if isinstance(fitted, Stream) else fitted
     return estimator
 
 

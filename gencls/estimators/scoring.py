@@ -10,7 +10,8 @@ import numpy as np
 from jax.experimental.sparse import BCOO
 from jax.tree_util import register_dataclass
 
-from gencls.compute.rows import Matrix, map_rows
+from gencls.compute.matrix import Matrix
+from gencls.compute.rows import map_rows
 from gencls.data.dataset import Table
 
 Finish = Callable[[Any], Any]
@@ -46,13 +47,12 @@ class Standardiser:
             *(() if is_identity else (centre, scale)),
         )
 
+    def width(self, of_input: int) -> int:
+        return of_input if self.kept is None else len(self.kept)
+
     def __call__(self, X: Any) -> Any:
         X = X if self.kept is None else X[:, self.kept]
         return X if self.centre is None else (X - self.centre) / self.scale
-
-
-def _static(default: Any) -> Any:
-    return field(default=default, metadata={"static": True})
 
 
 @register_dataclass
@@ -70,12 +70,12 @@ class Scorer:
     params: Any
     shift: Any = 0.0
     finish: Finish = field(default=as_is, metadata={"static": True})
-    over_draws: bool = _static(False)
-    normalise_each: bool = _static(False)
-    complete_rows_only: bool = _static(True)
+    over_draws: bool = field(default=False, metadata={"static": True})
+    normalise_each: bool = field(default=False, metadata={"static": True})
+    complete_rows_only: bool = field(default=True, metadata={"static": True})
 
-    def over(self, X: Matrix, rows: np.ndarray | None = None) -> np.ndarray:
-        return map_rows(Scorer.of_block, self, X, rows)
+    def over(self, X: Matrix) -> np.ndarray:
+        return map_rows(Scorer.of_block, self, X)
 
     def of_block(self, X: Any) -> Any:
         Z = self.standardise(X)

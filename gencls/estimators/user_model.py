@@ -12,6 +12,7 @@ from jax.scipy.special import logsumexp
 from jax.tree_util import register_static
 from numpyro.distributions.transforms import Transform, biject_to
 
+from gencls.compute.matrix import Matrix
 from gencls.compute.precision import compiled, in_float64
 from gencls.data.dataset import Table
 from gencls.data.schema import Schema
@@ -69,8 +70,9 @@ class UserModel(Model):
     def program(self) -> Callable[..., Any]:
         return self.user_program.function
 
-    def standardise(self, X: Any) -> Any:
-        return np.array(X, float, order="C")
+    @property
+    def standardiser(self) -> Standardiser:
+        return Standardiser()
 
     def term(self, rows: Rows) -> Term:
         unlabelled = (rows.y < 0).any()
@@ -98,7 +100,7 @@ class UserModel(Model):
             for name, shape in self.shapes.items()
         }
 
-    def raw_scores(self, X: np.ndarray, result: Result, finish: Finish) -> np.ndarray:
+    def raw_scores(self, X: Matrix, result: Result, finish: Finish) -> np.ndarray:
         params = result.params if result.draws is None else pool_chains(result.draws)
         read = _Reader(self.user_program, self.n_classes)
         return Scorer(Standardiser(), read, params, finish=finish, over_draws=result.draws is not None).over(

@@ -10,6 +10,7 @@ import numpy as np
 
 from gencls.analytic import newton
 from gencls.analytic.em import memberships, row_groups
+from gencls.compute.batches import Batch, Batches
 from gencls.compute.precision import compiled
 from gencls.data.schema import Schema
 from gencls.estimators.fit_generative import GenerativeFit
@@ -17,6 +18,7 @@ from gencls.estimators.fitted import Fitted
 from gencls.estimators.generative_model import GenerativeModel
 from gencls.estimators.logistic_model import LogisticModel
 from gencls.estimators.model import Model, Rows
+from gencls.estimators.training import in_memory
 from gencls.inference.problem import Problem, flatten, unconstrain, visit
 from gencls.inference.solve import solve
 from gencls.result import Params, Result, pool_chains
@@ -43,19 +45,19 @@ def readable(model: Model, schema: Schema, params: Params) -> Params:
 
 def by_newton(fitted: Fitted) -> Pair:
     model: Any = fitted.model
-    Z, y, weight = cast(Rows, fitted.rows)
+    Z, y, weight = in_memory(model, cast(Rows, fitted.rows))
     return Pair("relative error", newton.fit(Z, y, weight, model.prior, **model.settings), fitted.result)
 
 
 def by_em(plan: GenerativeFit, solver: Any) -> tuple[Pair, list[Pair]]:
     """EM and an optimiser from the same start; and, for when they part ways, each from the other's answer."""
     model, _ = replace(plan, goal=replace(plan.goal, solver=EM())).run()  # For its ridge, if it needs one.
-    climber, problem = plan.climber(model), model.problem(plan.rows, plan.goal.method)
+    climber, target = plan.climber(model), plan.objective(model, solver)
 
     def optimise(start: Params) -> Result:
-        return solve(problem, solver, plan.seed, unconstrain(problem, start))
+        return solve(target, solver, plan.seed, unconstrain(target.problem, start))
 
-    for start in plan.starts():
+    for start in plan.starts:
         climbed = climber.climb(start, THOROUGH_EM)
         if climber.has_collapsed(climbed.params) or climber.has_collapsed((found := optimise(start)).params):
             continue
@@ -82,11 +84,8 @@ def posterior_scores(fitted: Fitted, rows: Rows) -> tuple[np.ndarray, np.ndarray
         )
     else:
         assert isinstance(model, GenerativeModel)
-        groups = [
-            (twin, rows if at is None else Rows(*(part[at] for part in rows)))
-            for twin, at in row_groups(model.twin, rows.Z)
-        ]
-        padded = [(twin, model.term(group).padded()[1:]) for twin, group in groups]
+        groups = row_groups(model.twin, Batches.of([Batch(*rows)]), np.arange(rows.Z.shape[1]))
+        padded = [(twin, model.term(Rows(*group.local_rows())).padded()[1:]) for twin, group in groups]
         density = jax.tree_util.Partial(_generative_density, padded, model.prior)
     # NumPyro's own coordinates, so that the whitening's Jacobian is checked and not reused.
     problem = Problem.of((model.term(rows).padded(),), "bayes", {})

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gencls.compute.precision import compiled
+from gencls.inference.objective import Objective
 from gencls.inference.problem import Problem, constrain, loss
 from gencls.result import Params
 
@@ -15,32 +16,22 @@ MOST_DENSE_PARAMETERS = 3000
 FLATTEST = 1e-13  # Relative curvature below this is rounding error.
 
 
-def _hessian_times(problem: Problem, u: Any) -> tuple[Any, Any]:
-    return jax.linearize(jax.grad(partial(loss, problem)), u)
-
-
-@compiled
-def _hessian(problem: Problem, u: Any) -> Any:
-    # A column at a time: all at once would hold a copy of every intermediate per parameter.
-    return jax.lax.map(_hessian_times(problem, u)[1], jnp.eye(len(u)))
-
-
-def principal_curvatures(problem: Problem, u: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def principal_curvatures(objective: Objective, u: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """Eigenvalues and eigenvectors of the loss's Hessian, unless it is too large or not finite."""
     if len(u) > MOST_DENSE_PARAMETERS:
         return None
-    hessian = _hessian(problem, u)
+    hessian = objective.hessian(u)
     return np.linalg.eigh(hessian) if np.isfinite(hessian).all() else None
 
 
-def covariance_root(problem: Problem, u: np.ndarray) -> np.ndarray | None:
+def covariance_root(objective: Objective, u: np.ndarray) -> np.ndarray | None:
     """R, where R Rᵀ is the covariance of the normal that matches the density at its peak u."""
-    found = principal_curvatures(problem, u)
+    found = principal_curvatures(objective, u)
     if found is None or found[0][0] <= FLATTEST * found[0][-1]:
         return None
     curvatures, directions = found
     # The symmetric root is unique, so draws from it do not depend on the eigensolver's choices.
-    return directions / np.sqrt(curvatures * problem.total_weight) @ directions.T
+    return directions / np.sqrt(curvatures * objective.total_weight) @ directions.T
 
 
 @compiled
@@ -48,15 +39,15 @@ def _push_forward(problem: Problem, u: Any, directions: Any) -> Params:
     return jax.vmap(jax.linearize(partial(constrain, problem), u)[1])(directions)
 
 
-def error_loadings(problem: Problem, u: np.ndarray) -> Params | None:
+def error_loadings(objective: Objective, u: np.ndarray) -> Params | None:
     """Independent errors in the parameters, along a leading axis: their squares sum to the variance."""
-    root = covariance_root(problem, u)
-    return None if root is None else _push_forward(problem, u, root.T)
+    root = covariance_root(objective, u)
+    return None if root is None else _push_forward(objective.problem, u, root.T)
 
 
 @compiled
 def newton_distance(problem: Problem, u: Any) -> Any:
     """How far a Newton step would move. Unlike the gradient, this is large along a flat direction."""
-    gradient, hessian_times = _hessian_times(problem, u)
+    gradient, hessian_times = jax.linearize(jax.grad(partial(loss, problem)), u)
     step, _ = jax.scipy.sparse.linalg.cg(hessian_times, gradient, tol=1e-4, maxiter=200)
     return jnp.maximum(jnp.abs(step).max(), jnp.abs(gradient).max() / 10)

@@ -12,7 +12,8 @@ import optax
 
 from gencls.compute.precision import in_float64, to_host
 from gencls.inference.curvature import newton_distance
-from gencls.inference.problem import Problem, Term, evaluate, loss
+from gencls.inference.objective import Objective
+from gencls.inference.problem import Problem, Term, loss
 from gencls.progress import progress
 from gencls.result import Report, Result
 from gencls.solvers import SVI, Optax
@@ -20,24 +21,25 @@ from gencls.solvers import SVI, Optax
 CHUNK_STEPS = 500
 LEARNING_RATE = 0.02
 LARGEST_GRADIENT = 20.0  # Whitened gradients are near 1; this only stops an early blow-up.
-Objective = Callable[[Problem, Any, Any], Any]
+Loss = Callable[[Problem, Any, Any], Any]
 
 
 class _Recipe(NamedTuple):
     """What a compiled chunk is specific to."""
 
-    objective: Objective
+    objective: Loss
     optimizer: Any
     batch_size: int | None
 
 
-def fit(problem: Problem, settings: Optax, start: np.ndarray, seed: int) -> Result:
+def fit(objective: Objective, settings: Optax, start: np.ndarray, seed: int) -> Result:
+    problem = objective.in_one_piece
     u, losses = descend(_point_loss, problem, settings, start, seed)
-    params, log_likelihood = evaluate(problem, u)
+    params, log_likelihood = objective.evaluate(u)
     name = settings.optimizer if isinstance(settings.optimizer, str) else "optax"
     converged = bool(newton_distance(problem, u) <= settings.tol)
-    trace = -losses * problem.total_weight
-    return Result(params, Report(name, converged, settings.steps, float(log_likelihood), trace=trace))
+    trace = -losses * objective.total_weight
+    return Result(params, Report(name, converged, settings.steps, log_likelihood, trace=trace))
 
 
 def _point_loss(problem: Problem, u: Any, key: Any) -> Any:
@@ -46,12 +48,12 @@ def _point_loss(problem: Problem, u: Any, key: Any) -> Any:
 
 @in_float64
 def descend(
-    objective: Objective, problem: Problem, settings: Optax | SVI, start: Any, seed: int
+    objective: Loss, problem: Problem, settings: Optax | SVI, start: Any, seed: int
 ) -> tuple[Any, np.ndarray]:
     """Minimise `objective(problem, position, key)`. Returns the last position and the loss at each step."""
     recipe = _Recipe(objective, settings.optimizer, settings.batch_size)
     schedule = float(settings.learning_rate or LEARNING_RATE), settings.steps
-    problem, state, losses = jax.device_put(problem), _begin(recipe, schedule, start), []
+    state, losses = _begin(recipe, schedule, start), []
     with progress("optax", settings.steps) as advance:
         for first in range(0, settings.steps, CHUNK_STEPS):
             count = min(CHUNK_STEPS, settings.steps - first)

@@ -13,7 +13,8 @@ from numpyro.infer.util import ParamInfo
 from gencls.compute.devices import in_parallel, on_cpu
 from gencls.compute.precision import in_float64, to_host
 from gencls.inference.laplace import whitened
-from gencls.inference.problem import Problem, constrain_draws, log_density
+from gencls.inference.objective import Objective
+from gencls.inference.problem import Problem, log_density
 from gencls.progress import progress
 from gencls.result import Report, Result, mean_of
 from gencls.solvers import NUTS
@@ -33,9 +34,10 @@ class _Recipe(NamedTuple):
 
 
 @in_float64
-def fit(problem: Problem, settings: NUTS, start: np.ndarray, seed: int) -> Result:
+def fit(objective: Objective, settings: NUTS, start: np.ndarray, seed: int) -> Result:
     """Draws, not yet diagnosed: a mixture's must be relabelled first."""
-    problem, centre = whitened(problem, start)
+    objective, centre = whitened(objective, start)
+    problem = objective.in_one_piece
     is_white = problem.basis is not None
     dense_mass = not is_white and len(start) <= MOST_PARAMETERS_FOR_DENSE_MASS
     recipe = _Recipe(
@@ -50,25 +52,25 @@ def fit(problem: Problem, settings: NUTS, start: np.ndarray, seed: int) -> Resul
     starts = centre + rng.uniform(-spread, spread, (settings.chains, len(start)))
     seeds = rng.randint(2**31, size=settings.chains)
     n_chunks = -(-(settings.warmup + settings.draws) // CHUNK_STEPS)
-    problem = jax.device_put(problem)
 
-    # On a CPU each chain has a thread. On an accelerator they advance together.
-    begin, advance = (_begin, _advance) if on_cpu() else (_begin_together, _advance_together)
-    groups = list(zip(starts, seeds, strict=True)) if on_cpu() else [(starts, seeds)]
+    # On a CPU each chain has a thread. On an accelerator, or over several devices, they advance together.
+    apart = on_cpu() and not problem.is_sharded
+    begin, advance = (_begin, _advance) if apart else (_begin_together, _advance_together)
+    groups = list(zip(starts, seeds, strict=True)) if apart else [(starts, seeds)]
     states = [begin(recipe, *group) for group in groups]
     kept = []
     with progress("NUTS", n_chunks) as tick:
         for _ in range(n_chunks):
             done = in_parallel(lambda state: jax.block_until_ready(advance(recipe, problem, state)), states)
             states = [state for state, _ in done]
-            join: Callable[..., Any] = np.stack if on_cpu() else np.concatenate
+            join: Callable[..., Any] = np.stack if apart else np.concatenate
             kept.append([join(part) for part in zip(*(to_host(steps) for _, steps in done), strict=True)])
             tick(1)
     after_warmup = slice(settings.warmup, settings.warmup + settings.draws)
     u, diverging = (np.concatenate(part, 1)[:, after_warmup] for part in zip(*kept, strict=True))
-    draws, log_likelihood = constrain_draws(problem, u)
+    draws, log_likelihood = objective.draws(u)
     n_iter = settings.warmup + settings.draws
-    report = Report("nuts", True, n_iter, float(log_likelihood), divergences=int(diverging.sum()))
+    report = Report("nuts", True, n_iter, log_likelihood, divergences=int(diverging.sum()))
     return Result(mean_of(draws), report, draws, diverging)
 
 

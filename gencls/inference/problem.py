@@ -11,8 +11,9 @@ import scipy.sparse
 from jax.tree_util import register_dataclass
 from numpyro.distributions.transforms import Transform, biject_to
 
-from gencls.compute.precision import compiled
-from gencls.compute.rows import padded_count, sparse_block
+from gencls.compute.chunks import sparse_block
+from gencls.compute.precision import compiled, in_float64
+from gencls.compute.rows import padded_count
 from gencls.inference import reading
 from gencls.inference.reading import Site
 from gencls.result import Params
@@ -72,6 +73,10 @@ class Problem:
     def total_weight(self) -> Any:
         return sum(term.weight.sum() for term in self.terms)
 
+    @property
+    def is_sharded(self) -> bool:
+        return isinstance(self.terms[0].weight, jax.Array) and len(self.terms[0].weight.devices()) > 1
+
     def transform(self, site: Site) -> Transform:
         return self.coordinates.get(site["name"]) or biject_to(site["fn"].support)
 
@@ -112,9 +117,9 @@ def visit(problem: Problem, u: Any) -> Point:
     return Point(params, sites, log_jacobian, used)
 
 
-def log_likelihood(problem: Problem, params: Params) -> Any:
+def log_likelihood(terms: tuple[Term, ...], params: Params) -> Any:
     total: Any = 0.0
-    for program, X, y, weight in problem.terms:
+    for program, X, y, weight in terms:
         by_row = reading.row_log_likelihood(reading.run_at(program, X, y, params))
         total += jnp.where(weight > 0, weight * by_row, 0.0).sum()
     return total
@@ -122,7 +127,7 @@ def log_likelihood(problem: Problem, params: Params) -> Any:
 
 def log_density(problem: Problem, u: Any) -> Any:
     point = visit(problem, u)
-    total = log_likelihood(problem, point.params)
+    total = log_likelihood(problem.terms, point.params)
     if problem.with_prior:
         total += reading.log_prior(point.sites)
     return total + jnp.where(problem.with_jacobian, point.log_jacobian, 0.0)
@@ -137,9 +142,14 @@ def constrain(problem: Problem, u: Any) -> Params:
     return visit(problem, u).params
 
 
-@compiled
-def cold_start(problem: Problem) -> Any:
+@in_float64
+def cold_start(problem: Problem) -> np.ndarray:
     """The origin of the coordinates. It knows nothing of the labels."""
+    return np.zeros(_origin.eval_shape(problem).shape)
+
+
+@jax.jit
+def _origin(problem: Problem) -> Any:
     return jnp.zeros(visit(problem, None).size)
 
 
@@ -148,20 +158,6 @@ def flatten(problem: Problem, params: Params) -> Any:
     sites = reading.run_at(*problem.terms[0][:3], params).values()
     parts = [problem.transform(site).inv(site["value"]) for site in sites if reading.is_parameter(site)]
     return jnp.concatenate([jnp.ravel(part) for part in parts])
-
-
-@compiled
-def evaluate(problem: Problem, u: Any) -> tuple[Params, Any]:
-    """The parameters at u, and their log-likelihood."""
-    params = constrain(problem, u)
-    return params, log_likelihood(problem, params)
-
-
-@compiled
-def constrain_draws(problem: Problem, u: Any) -> tuple[Params, Any]:
-    """The parameters for u of shape (chain, draw, size), and the log-likelihood at their mean."""
-    draws = jax.vmap(jax.vmap(lambda one: constrain(problem, one)))(u)
-    return draws, log_likelihood(problem, jax.tree.map(lambda value: value.mean((0, 1)), draws))
 
 
 unconstrain = compiled(flatten)

@@ -8,38 +8,41 @@ import numpy as np
 from gencls.compute.memory import require_memory
 from gencls.inference import descent, laplace, lbfgs, nuts, svi
 from gencls.inference.diagnostics import diagnose
-from gencls.inference.problem import Problem, cold_start
+from gencls.inference.objective import Objective
+from gencls.inference.problem import cold_start
 from gencls.result import Params, Result, mean_of
 from gencls.solvers import LBFGS, NUTS, SVI, Laplace, Optax
 
 Generic = LBFGS | Optax | NUTS | SVI | Laplace
+MAKE_PASSES = LBFGS | Laplace
+"""The solvers that the host drives, and whose rows can therefore stay where they are."""
 
 
 def solve(
-    problem: Problem,
+    objective: Objective,
     settings: Generic,
     seed: int,
     start: np.ndarray | None = None,
     relabel: Callable[[Params], Params] | None = None,
 ) -> Result:
     """Run a solver from `start` (default: cold). `relabel` maps the draws before they are summarised."""
-    start = cold_start(problem) if start is None else start
+    start = cold_start(objective.problem) if start is None else start
     match settings:
         case LBFGS():
-            return lbfgs.fit(problem, settings, start)
+            return lbfgs.fit(objective, settings, start)
         case Optax():
-            return descent.fit(problem, settings, start, seed)
+            return descent.fit(objective, settings, start, seed)
     n_draws = (
         settings.chains * (settings.warmup + settings.draws) if isinstance(settings, NUTS) else settings.draws
     )
     require_memory(6 * n_draws * len(start), f"{n_draws:,} draws of {len(start):,} parameters", "Take fewer.")
     match settings:
         case NUTS():
-            result = nuts.fit(problem, settings, start, seed)
+            result = nuts.fit(objective, settings, start, seed)
         case SVI():
-            result = svi.fit(problem, settings, start, seed)
+            result = svi.fit(objective, settings, start, seed)
         case Laplace():
-            result = laplace.fit(problem, settings, start, seed)
+            result = laplace.fit(objective, settings, start, seed)
     draws = result.draws or {}
     if relabel is not None:
         draws = relabel(draws)

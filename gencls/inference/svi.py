@@ -15,7 +15,8 @@ from numpyro.infer import Trace_ELBO, autoguide, init_to_feasible
 from gencls.compute.precision import compiled
 from gencls.inference.descent import descend
 from gencls.inference.laplace import whitened
-from gencls.inference.problem import Problem, constrain_draws, log_density
+from gencls.inference.objective import Objective
+from gencls.inference.problem import Problem, log_density
 from gencls.inference.reading import exclusive_tracing
 from gencls.result import Params, Report, Result, mean_of
 from gencls.solvers import SVI
@@ -77,16 +78,17 @@ def _transform(site: dict[str, Any]) -> Any:
     return biject_to(site["kwargs"].get("constraint", dist.constraints.real))
 
 
-def fit(problem: Problem, settings: SVI, start: np.ndarray, seed: int) -> Result:
+def fit(objective: Objective, settings: SVI, start: np.ndarray, seed: int) -> Result:
     name = settings.guide
     if name == "auto":
         name = "multivariate" if len(start) <= MOST_PARAMETERS_FOR_MULTIVARIATE else "diagonal"
-    problem, centre = whitened(problem, start)
+    objective, centre = whitened(objective, start)
+    problem = objective.in_one_piece
     guide = _Guide(name, len(start), problem.basis is not None)
     free, losses = descend(guide, problem, settings, _start(guide, centre), seed)
-    draws, log_likelihood = constrain_draws(problem, _draw(guide, free, np.empty((1, settings.draws)), seed))
-    elbo = -losses * problem.total_weight
-    report = Report("svi", _has_levelled_off(elbo), settings.steps, float(log_likelihood), trace=elbo)
+    draws, log_likelihood = objective.draws(_draw(guide, free, np.empty((1, settings.draws)), seed))
+    elbo = -losses * objective.total_weight
+    report = Report("svi", _has_levelled_off(elbo), settings.steps, log_likelihood, trace=elbo)
     return Result(mean_of(draws), report, draws)
 
 

@@ -17,10 +17,6 @@ from gencls.models.marginalise import UNLABELLED, marginalise
 from gencls.models.priors import PREDICTING
 
 
-def _static(default: Any) -> Any:
-    return field(default=default, metadata={"static": True})
-
-
 @register_dataclass
 @dataclass(frozen=True, eq=False)
 class Program:
@@ -31,12 +27,12 @@ class Program:
 
     story: Callable[..., None] = field(metadata={"static": True})
     prior: Any
-    settings: tuple[tuple[str, Any], ...] = _static(())
-    columns: tuple[int, ...] | None = _static(None)
+    settings: tuple[tuple[str, Any], ...] = field(default=(), metadata={"static": True})
+    columns: tuple[int, ...] | None = field(default=None, metadata={"static": True})
     """Which columns of X the story is about, if not all of them in order."""
-    missing_labels: bool = _static(False)
+    missing_labels: bool = field(default=False, metadata={"static": True})
     """Sum out a label that is coded −1; and every label, if X comes without y."""
-    missing_cells: bool = _static(False)
+    missing_cells: bool = field(default=False, metadata={"static": True})
 
     def __call__(self, X: Any = None, y: Any = None) -> None:
         if scipy.sparse.issparse(X):

@@ -8,9 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from gencls.checks import listing
+from gencls.compute.matrix import read
 from gencls.data.cells import Cells, read_cells
 from gencls.data.dataset import Table
-from gencls.data.labels import encode_labels, read_labels, read_weights
+from gencls.data.labels import check_classes, encode_labels, read_labels, read_weights
 from gencls.data.schema import Schema
 
 UNLABELLED = -1
@@ -70,12 +71,13 @@ def read_dataset(X: Any, y: Any, sample_weight: Any) -> StudyData:
     weights = read_weights(sample_weight, n)
     kept = np.flatnonzero(weights)
     size = max(len(kept), weights.sum())
-    data = _weighted_rows(
-        cells, Schema.learn(cells, kept, size, False, {}), weights, sample_weight is not None
-    )
+    schema = Schema.learn(cells, kept, False, {})
+    schema.refuse_identifiers(size)
+    data = _weighted_rows(cells, schema, weights, sample_weight is not None)
     if y is None:
         return data
-    classes, codes = encode_labels(read_labels(y, n)[kept], size)
+    classes, codes = encode_labels(read_labels(y, n)[kept])
+    check_classes(classes, size)
     return replace(data, codes=codes, classes=classes)
 
 
@@ -110,7 +112,7 @@ def _read_test_rows(X: Any, y: Any, sample_weight: Any, train: StudyData) -> Stu
     if train.cells.is_frame:
         cells = replace(train.cells, values=pd.DataFrame(cells.values).set_axis(train.X.columns, axis=1))
     else:
-        cells = replace(train.cells, values=train.schema.encode(cells))
+        cells = replace(train.cells, values=read(train.schema.encode(cells), dtype=None))
     n = cells.values.shape[0]
     weights = read_weights(sample_weight, n)
     data = _weighted_rows(cells, train.schema, weights, sample_weight is not None)
@@ -127,5 +129,5 @@ def _weighted_rows(cells: Cells, schema: Schema, weights: np.ndarray, weighted: 
     kept = np.flatnonzero(weights)
     data = StudyData(cells, schema, np.zeros(len(weights), int), None, weights, weighted)
     data = data if weights.all() else data.take(kept)
-    Table(schema.encode(data.cells), schema, positions=kept).refuse_infinite()
+    Table(schema.encode(cells), schema).take(kept).refuse_infinite()
     return data

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from gencls.compute.matrix import read
 from gencls.data.cells import FLAG
 from gencls.study.candidates import Candidate
 from gencls.study.options import counted
@@ -106,7 +107,7 @@ def _flat_directions(study: Study) -> list[str]:
     )
     if data.schema.levels or FLAG in data.schema.kinds:
         return [f"Caution: a column of levels has no density, {caution}"]
-    X = np.asarray(data.schema.encode(data.cells), float)
+    X = read(data.schema.encode(data.cells))
     X = X[~np.isnan(X).any(axis=1)]
     if len(X) <= X.shape[1]:
         return []

@@ -1,0 +1,134 @@
+"""Cutting a matrix into chunks of one fixed shape, so that a new row count compiles nothing."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.sparse import BCOO
+
+from gencls.compute import devices
+from gencls.compute.matrix import Matrix, Selection, is_sparse, read, select
+
+ALIGNMENT = 64  # XLA reads a host array in place only at this many bytes' alignment.
+SLACK = ALIGNMENT // 8
+SPARSE_ROWS = 2048
+CPU_BLOCK_ROWS, CPU_CHUNK_CELLS, CPU_CHUNK_BLOCKS = 256, 2**19, 64
+ACCELERATOR_ROWS, ACCELERATOR_CELLS = (2**10, 2**13, 2**16), 2**21
+
+
+class Layout(NamedTuple):
+    """What compiled code is specific to: rows in a block and in a chunk, and columns."""
+
+    block: int
+    size: int
+    width: int
+
+    @classmethod
+    def of(cls, X: Matrix) -> "Layout":
+        n, width = X.shape
+        if is_sparse(X):
+            return cls(SPARSE_ROWS, SPARSE_ROWS, width)
+        if not devices.on_cpu():  # One large block: each turn of a loop would wait for the host.
+            rows = next((rows for rows in ACCELERATOR_ROWS if rows >= n), ACCELERATOR_ROWS[-1])
+            size = min(rows, max(8, ACCELERATOR_CELLS // width))
+            return cls(size, size, width)
+        block = min(CPU_BLOCK_ROWS, max(8, CPU_CHUNK_CELLS // width))  # It stays in cache.
+        return cls(block, block * min(CPU_CHUNK_BLOCKS, max(1, CPU_CHUNK_CELLS // (width * block))), width)
+
+
+class Chunk(NamedTuple):
+    """`n` rows, then valid padding to the end of a block. Dense cells are flat, and begin at `start`."""
+
+    cells: Any
+    start: Any
+    n: Any
+
+    def block(self, index: Any, layout: Layout) -> Any:
+        if isinstance(self.cells, BCOO):
+            return self.cells
+        length = layout.block * layout.width
+        flat = jax.lax.dynamic_slice_in_dim(self.cells, self.start + index * length, length)
+        return flat.reshape(layout.block, layout.width)
+
+
+def chunks(X: Selection, spans: list[slice], layout: Layout) -> Iterator[Chunk]:
+    """The chunk for each span. A host chunk's buffer is reused: finish with it before asking for the next."""
+    buffer = None
+    for span in spans:
+        part = select(X, span)
+        n = part.shape[0]
+        if is_sparse(X):
+            yield Chunk(sparse_block(read(part), layout.size), 0, n)
+        elif is_on_device(X) and n:
+            rows = np.arange(n) + part.rows.start if isinstance(part.rows, range) else part.rows
+            yield Chunk(_gather(X.base, np.pad(rows, (0, layout.size - n), "edge"), X.columns), 0, n)
+        elif (view := _in_place(part, layout)) is not None:
+            yield view
+        else:
+            buffer = _aligned(layout.size * layout.width + SLACK) if buffer is None else buffer
+            _copy(part, buffer[:-SLACK].reshape(layout.size, layout.width), layout.block)
+            yield Chunk(buffer, 0, n)
+
+
+def is_on_device(X: Selection) -> bool:
+    return isinstance(X.base, jax.Array) and len(X.base.devices()) == 1
+
+
+def is_plain(X: Selection) -> bool:
+    """Whether its rows lie in memory as compiled code wants them."""
+    base = X.base
+    is_array = isinstance(base, np.ndarray) and base.dtype == np.float64
+    return is_array and base.flags.c_contiguous and base.flags.aligned and X.columns is None
+
+
+@jax.jit
+def _gather(X: Any, rows: Any, columns: Any) -> Any:
+    cells = X[rows] if columns is None else X[rows][:, columns]
+    return jnp.pad(cells.astype(float).ravel(), (0, SLACK))
+
+
+def _in_place(part: Selection, layout: Layout) -> Chunk | None:
+    """A view from the aligned address just before the rows. Copying them would cost as much as a fit."""
+    if not (is_plain(part) and isinstance(part.rows, range) and len(part.rows) == layout.size):
+        return None
+    flat, first = part.base.reshape(-1), part.rows.start * layout.width
+    start = (flat.ctypes.data // 8 + first) % SLACK
+    end = first - start + layout.size * layout.width + SLACK
+    return (
+        Chunk(flat[first - start : end], start, layout.size) if first >= start and end <= len(flat) else None
+    )
+
+
+def _copy(part: Selection, into: np.ndarray, block: int) -> None:
+    n = part.shape[0]
+    if is_plain(part) and isinstance(part.rows, np.ndarray):
+        np.take(part.base, part.rows, axis=0, out=into[:n], mode="clip")
+    else:
+        into[:n] = read(part, dtype=None)
+    into[n : max(1, -(-n // block)) * block] = into[0] if n else 0.0
+
+
+def _aligned(length: int) -> np.ndarray:
+    spare = np.empty(length + SLACK)
+    start = -spare.ctypes.data % ALIGNMENT // 8
+    return spare[start : start + length]
+
+
+def padded(values: np.ndarray, size: int) -> np.ndarray:
+    """With zeros added."""
+    if len(values) == size:
+        return values
+    longer = np.zeros(size, values.dtype)
+    longer[: len(values)] = values
+    return longer
+
+
+def sparse_block(X: Any, n_rows: int) -> BCOO:
+    """A SciPy matrix as JAX's, padded with empty rows and with explicit zeros."""
+    cells = X.tocoo()
+    size = 2 ** max(cells.nnz, 1024).bit_length()
+    places = np.column_stack([padded(index.astype(np.int32), size) for index in (cells.row, cells.col)])
+    arrays: Any = padded(cells.data.astype(float), size), places
+    return BCOO(arrays, shape=(n_rows, X.shape[1]))

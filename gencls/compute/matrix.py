@@ -1,0 +1,107 @@
+"""Rows and columns of a matrix that may be too large to copy, wherever it lies."""
+
+import mmap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import scipy.sparse
+
+Matrix = Any
+"""A NumPy array of any numeric type and layout, a CSR array, a JAX array, a `Selection`, or anything with a
+`shape` that gives a NumPy array when it is indexed by rows. It may be the user's own: never write to it."""
+PIECE_CELLS = 2**18
+MOST_CELLS_COPIED = 2**20  # Up to this size a private copy is the simplest thing, and costs next to nothing.
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Some rows and columns of `base`, of which nothing is read until it is needed."""
+
+    base: Any
+    rows: range | np.ndarray
+    columns: np.ndarray | None = None
+    places: int | np.ndarray = 0
+    """Where the rows of `base` stand in the user's X: all of them, or the first if they follow each other."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.base.shape[1] if self.columns is None else len(self.columns)
+
+    @property
+    def index(self) -> slice | np.ndarray:
+        return slice(self.rows.start, self.rows.stop) if isinstance(self.rows, range) else self.rows
+
+
+def select(X: Matrix, rows: slice | np.ndarray | None = None, columns: np.ndarray | None = None) -> Selection:
+    """`rows` and `columns` are positions in X."""
+    X = X if isinstance(X, Selection) else Selection(X, range(X.shape[0]))
+    chosen: Any = X.rows
+    if isinstance(rows, np.ndarray) and isinstance(chosen, range):
+        chosen = rows + chosen.start
+    elif rows is not None:
+        chosen = chosen[rows]
+    if columns is None or np.array_equal(columns, np.arange(X.shape[1])):
+        return Selection(X.base, chosen, X.columns, X.places)
+    return Selection(X.base, chosen, columns if X.columns is None else X.columns[columns], X.places)
+
+
+def positions(X: Matrix) -> np.ndarray:
+    """Where each row stands in the user's X."""
+    X = select(X)
+    rows = np.arange(X.rows.start, X.rows.stop) if isinstance(X.rows, range) else X.rows
+    return X.places[rows] if isinstance(X.places, np.ndarray) else X.places + rows
+
+
+def is_sparse(X: Matrix) -> bool:
+    return scipy.sparse.issparse(X.base if isinstance(X, Selection) else X)
+
+
+def is_mapped(array: Any) -> bool:
+    """Whether this is a memory-mapped file, or a view of one."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
+
+
+def read(X: Matrix, dtype: Any = float) -> Any:
+    """All of X on the host, dense or CSR as it was. It is a copy only if it has to be."""
+    X = select(X)
+    if isinstance(X.base, jax.Array):
+        with jax.enable_x64(True):  # Or indexing would round to float32.
+            rows = np.asarray(X.base[X.index])
+    else:
+        rows = X.base[X.index]
+    rows = rows if X.columns is None else rows[:, X.columns]
+    return rows if dtype is None else rows.astype(dtype, copy=False)
+
+
+def pieces(X: Matrix) -> Iterator[tuple[slice, Any]]:
+    """Yield (rows, their values) on the host, a few megabytes at a time, and at least once."""
+    n = max(X.shape[0], 1)
+    step = n if is_sparse(X) else max(1, PIECE_CELLS // max(X.shape[1], 1))
+    for start in range(0, n, step):
+        span = slice(start, start + step)
+        yield span, read(select(X, span))
+
+
+def extent(X: Matrix) -> np.ndarray:
+    """Each column's least and greatest value, shape (2, d); NaN if it has none."""
+    found = np.full((2, X.shape[1]), np.nan)
+    for _, values in pieces(X):
+        ends = (end.reduce(values, 0, initial=np.nan) for end in (np.fmin, np.fmax))
+        found = widest(found, np.stack(list(ends)))
+    return found
+
+
+def widest(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The extent that covers both."""
+    return np.stack([np.fmin(one[0], other[0]), np.fmax(one[1], other[1])])
+
+
+def missing_per_row(X: Matrix) -> np.ndarray:
+    if is_sparse(X):
+        return np.zeros(X.shape[0], np.int32)
+    return np.concatenate([np.isnan(values).sum(1, np.int32) for _, values in pieces(X)])

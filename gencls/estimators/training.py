@@ -1,0 +1,92 @@
+"""Training rows as the generic solvers get them: a private copy if they are few, else where they lie."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gencls.compute.batches import Batches, Place
+from gencls.compute.matrix import MOST_CELLS_COPIED
+from gencls.compute.shards import spread
+from gencls.data.dataset import Dataset
+from gencls.estimators.model import Model, Rows
+from gencls.exceptions import warn
+from gencls.inference.curvature import error_loadings
+from gencls.inference.objective import Objective, Pass
+from gencls.inference.problem import Term, unconstrain
+from gencls.inference.solve import MAKE_PASSES
+from gencls.result import Params
+from gencls.solvers import LBFGS
+
+
+@dataclass(frozen=True, eq=False)
+class ManyRows:
+    """Rows that are not copied. They may be the user's own array, which can change after the fit.
+
+    Attributes:
+        stand_in: A few rows in working units, from which the model can work out its coordinates.
+        log_likelihood: Theirs at the estimate, in working units. It shows whether they have changed.
+    """
+
+    data: Dataset
+    stand_in: Rows
+    log_likelihood: float = np.nan
+
+    @property
+    def place(self) -> Place:
+        return self.data.batches.place
+
+
+def are_few(data: Dataset) -> bool:
+    """Whether a copy is best. Sparse rows are always copied, since only their values take room."""
+    return data.schema.container == "sparse" or (data.is_small and not data.batches.place.is_sharded)
+
+
+def in_memory(model: Model, rows: Rows | ManyRows) -> Rows:
+    return rows if isinstance(rows, Rows) else model.rows(rows.data)
+
+
+def to_keep(
+    model: Model, rows: Rows | ManyRows, method: str, log_likelihood: float
+) -> Rows | ManyRows | None:
+    """What a fit holds on to, for standard errors or, under Bayes, for the pointwise log-likelihood."""
+    if method != "bayes":
+        return rows if isinstance(rows, Rows) else replace(rows, log_likelihood=log_likelihood)
+    if isinstance(rows, Rows):
+        return rows if rows.Z.size <= MOST_CELLS_COPIED else None
+    return model.rows(rows.data) if rows.data.is_small and rows.place is not Place.PROCESSES else None
+
+
+def objective(model: Model, rows: Rows | ManyRows, method: str, solver: Any) -> Objective:
+    """What `solver` works on. One that cannot make passes needs all rows in memory, or in shards."""
+    if isinstance(rows, Rows) or not (isinstance(solver, MAKE_PASSES) or rows.place.is_sharded):
+        return Objective(model.problem(in_memory(model, rows), method))
+    outline, batches = model.problem(rows.stand_in, method), rows.data.batches.for_many_passes()
+    one_row = Rows(rows.stand_in.Z[:1], np.zeros(1, np.int32), np.zeros(1))
+    groups = [(model.term(example).program, group) for example, group in model.groups(batches, one_row)]
+    if isinstance(solver, MAKE_PASSES):
+        passes = tuple(Pass(program, model.standardiser, group) for program, group in groups)
+        return Objective(
+            replace(outline, terms=(model.term(one_row),)), passes, rows.data.census.weight.sum()
+        )
+    if getattr(solver, "batch_size", None):
+        raise ValueError(
+            "Minibatches cannot be drawn from sharded rows. Leave out batch_size, or use 'lbfgs'."
+        )
+    terms = tuple(Term(program, *_on_devices(model, group, one_row)) for program, group in groups)
+    return Objective(replace(outline, terms=terms), total_weight=rows.data.census.weight.sum())
+
+
+def _on_devices(model: Model, group: Batches, one_row: Rows) -> list[Any]:
+    X, y, weight = group.local_rows()
+    return spread([model.standardise(X), y, weight], [one_row.Z, 0, 0], group.place is Place.PROCESSES)
+
+
+def curvature_errors(model: Model, params: Params, rows: Rows | ManyRows, method: str) -> Params | None:
+    """Independent errors along a leading axis, from the objective's curvature; None if it has none to use."""
+    target = objective(model, rows, method, LBFGS())
+    u = unconstrain(target.problem, params)
+    if isinstance(rows, ManyRows) and not np.isclose(target.evaluate(u)[1], rows.log_likelihood, 1e-9, 1e-6):
+        warn("X has been changed in place since the fit, so the standard errors cannot be worked out. Refit.")
+        return None
+    return error_loadings(target, u)
