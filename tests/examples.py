@@ -4,6 +4,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pandas as pd
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 IRIS, WINE, CANCER = (load(return_X_y=True) for load in (load_iris, load_wine, load_breast_cancer))
@@ -62,3 +63,15 @@ def saved_model_rows(name):
         return pd.DataFrame(X, columns=["w", "x", "y", "é"]), np.array(["a", "b", "c"])[y]
     table, labels = mixed_table()
     return table.assign(u=table["visits"] % 3, v=np.arange(150) % 3 + 1), labels
+
+
+def assert_same_fit(found, expected, X, rtol=1e-9):
+    """The same classes, parameters, likelihood and predictions."""
+    assert found.params_.keys() == expected.params_.keys()
+    for name, value in expected.params_.items():
+        assert_allclose(found.params_[name], value, rtol, rtol * np.nanmax(np.abs(value)), err_msg=name)
+    assert_array_equal(getattr(found, "classes_", 0), getattr(expected, "classes_", 0))
+    assert_allclose(found.report_.log_likelihood, expected.report_.log_likelihood, rtol)
+    assert_allclose(found.log_evidence_ or 0, expected.log_evidence_ or 0, rtol)
+    assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=10 * rtol)
+    assert found.report_.degenerate == expected.report_.degenerate

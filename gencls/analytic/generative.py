@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import register_static
@@ -13,6 +14,7 @@ from gencls.analytic import simplex
 from gencls.analytic.family import Family
 from gencls.compute.batches import Batches
 from gencls.compute.precision import compiled
+from gencls.compute.rows import padded_classes
 from gencls.hyperparameters import GenerativePrior
 from gencls.result import Params, Report, Result
 
@@ -100,7 +102,8 @@ class Twin:
 
 def tally(family: Family, rows: Batches, n_classes: int) -> Any:
     """The statistics of each class, and last of the unlabelled rows, if its sums need no parameters."""
-    return rows.sum(_labelled_sums, (family, np.append(np.arange(n_classes), -1)))
+    sums = rows.sum(_labelled_sums, (family, np.arange(padded_classes(max(2, n_classes + 1))) - 1))
+    return jax.tree.map(lambda part: np.roll(part[: n_classes + 1], -1, 0) if np.ndim(part) else part, sums)
 
 
 def _labelled_sums(constants: tuple[Family, Any], X: Any, y: Any, weight: Any) -> Any:

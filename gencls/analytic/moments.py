@@ -8,7 +8,7 @@ import numpy as np
 from gencls.analytic.structure import Structure
 from gencls.compute.batches import Batch, Batches
 from gencls.compute.matrix import Matrix, extent, read, select
-from gencls.compute.rows import sum_by_class, sum_rows
+from gencls.compute.rows import Kernel, padded_classes, sum_by_class, sum_rows
 
 TINY = np.finfo(float).tiny
 
@@ -68,12 +68,12 @@ def accumulate(
     if len(y) == 0:
         sums = _no_sums(structure, *pivot.shape)
     elif structure.diagonal:
-        sums = sum_rows(_diagonal_sums, pivot, *rows)
+        sums = _by_class(_diagonal_sums, pivot, rows)
         if np.isnan(sums.first).any():  # Looking out for holes would slow down all data that has none.
-            sums = sum_rows(_skipping_sums, pivot, *rows)
+            sums = _by_class(_skipping_sums, pivot, rows)
         sums = sums._replace(seen=np.broadcast_to(sums.seen, pivot.shape))
     elif structure.shared:
-        sums = sum_rows(kernel, pivot, *rows)
+        sums = _by_class(kernel, pivot, rows)
     else:  # Gathering a class's rows is far cheaper than masking all rows once per class.
         order = np.argsort(y.astype(np.min_scalar_type(n_classes)), kind="stable")
         members = np.split(order, np.bincount(y, minlength=n_classes).cumsum()[:-1])
@@ -84,6 +84,11 @@ def accumulate(
         sums = Sums(*map(np.concatenate, zip(*parts, strict=True)))
     with np.errstate(invalid="ignore", over="ignore"):
         return centred(structure, sums, pivot)
+
+
+def _by_class(kernel: Kernel, pivot: np.ndarray, rows: Batch) -> Sums:
+    sums = sum_rows(kernel, np.resize(pivot, (padded_classes(len(pivot)), pivot.shape[1])), *rows)
+    return Sums(*(part[: len(pivot)] for part in sums))
 
 
 def _no_sums(structure: Structure, n_classes: int, d: int) -> Sums:

@@ -78,6 +78,12 @@ def padded_count(n: int) -> int:
     return max(32, -(-n // step) * step)
 
 
+def padded_classes(n_classes: int) -> int:
+    """Likewise for classes, which a stream may meet one at a time."""
+    step = max(4, 2 ** (n_classes - 1).bit_length() // 4)
+    return -(-n_classes // step) * step if n_classes > 1 else 1
+
+
 def _placed(constants: Any, X: Selection, layout: Layout) -> Any:
     """Sent once, and not with every chunk, if that is worth the call."""
     if X.shape[0] <= layout.size:

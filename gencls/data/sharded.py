@@ -41,11 +41,8 @@ def shard_rows(X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, A
             "Every process must give the same columns, and all or none of them y. "
             f"Their X have {', '.join(map(str, widths))} columns."
         )
-    types: Any = (
-        np.result_type(*cell_types, np.float32),
-        float,
-        *([] if y is None else [np.result_type(*label_types)]),
-    )
+    types = [np.result_type(*map(str, cell_types), np.float32), np.dtype(float)]
+    types += [] if y is None else [np.result_type(*map(str, label_types))]
     arrays = [array.astype(kind, copy=False) for array, kind in zip(arrays, types, strict=True)]
     cells, weight, *labels = spread(arrays, [np.inf, 0, 0], is_distributed)
     return cells, labels[0] if labels else None, weight

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from gencls.data.labels import check_classes, refuse_no_weight
+from gencls.data.labels import check_classes
 from gencls.estimators import stream
 from gencls.estimators.base import Estimator, name_of
 from gencls.estimators.generative import GenerativeClassifier
@@ -44,8 +44,7 @@ def _in_one_pass(estimator: GenerativeClassifier, batches: Source) -> None:
         state = stream.learn(estimator, state, batch, name_of(batch[1]), first_row=first_row)
         first_row += len(batch[0])
     if state is None:
-        raise ValueError("There are no rows to fit.")
-    refuse_no_weight(state.ledger.census.rows.sum())
+        raise ValueError("There is no row with any weight, so there is nothing to fit.")
     check_classes(state.classes, state.ledger.census.size)
     state.schema.refuse_identifiers(state.ledger.census.size)
     estimator._state = state.fitted

@@ -144,7 +144,8 @@ def _separation(model: LogisticModel, data: Dataset, params: Params) -> str | No
     most, negated, margins = np.split(data.batches.scan(highest, np.maximum), [len(names), 2 * len(names)], 1)
     for k, label in enumerate(classes):
         others_most, others_least = np.delete(most, k, 0).max(0), -np.delete(negated, k, 0).max(0)
-        alone = (-negated[k] >= others_most) | (most[k] <= others_least)
+        is_above = (-negated[k] >= others_most) & (most[k] > others_most)
+        alone = is_above | ((most[k] <= others_least) & (-negated[k] < others_least))
         if model.fit_intercept and alone.any():
             return f"class {label!r} is separated from the rest by {columns(names[alone])}"
     own, rival = np.unravel_index(margins.argmax(), margins.shape)

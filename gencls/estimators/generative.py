@@ -143,7 +143,8 @@ class GenerativeClassifier(ClassifierBase, Generative):
             sample_weight: Shape (n,).
         """
         check_choice("predictive", self.predictive, PREDICTIVES)
-        self._state = stream.learn(self, vars(self).get("_state"), (X, y, sample_weight), name_of(y), classes)
+        if state := stream.learn(self, vars(self).get("_state"), (X, y, sample_weight), name_of(y), classes):
+            self._state = state
         return self
 
     def _run(self, plan: GenerativeFit) -> dict[str, Any]:

@@ -73,11 +73,13 @@ def learn(
     target_name: str | None,
     classes: Any = None,
     first_row: int = 0,
-) -> Stream:
+) -> Any:
     """The state after one more batch of (X, y, sample_weight). Nothing else is changed."""
     goal, earlier = estimator._goal(), {}
     before = None if state is None else Dataset(state.schema, state.classes, _ledger(state).census, None)
     data = estimator._intake().following(before, *batch, classes, first_row)
+    if data.census.is_labelled and len(data.classes) == 0:  # No row so far has had any weight.
+        return state
     if not data.census.is_labelled:
         raise NotStreamableError(
             "partial_fit cannot learn exactly from unlabelled rows, since what they say depends on all the "
