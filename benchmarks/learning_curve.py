@@ -5,19 +5,19 @@ scikit-learn's checks where it can, and scores with plain NumPy; gencls's time c
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import sklearn
+from race import duration, in_new_process, print_machine, print_row, race, require_agreement
 from scipy.special import log_softmax
 from sklearn import discriminant_analysis, dummy, linear_model
 
 import gencls
 
-SIZES = list(range(20, 201, 20))
+SIZES, REPEATS = list(range(20, 201, 20)), 100
 POOL_ROWS, TEST_ROWS = 1000, 200
 # Its default penalty is ½‖θ‖². At this tolerance its scores match the optimum's to a few digits.
 LOGISTIC = partial(linear_model.LogisticRegression, tol=1e-6)
@@ -67,48 +67,36 @@ def loop(peer: Any, subsets: list[Rows], test: Rows) -> np.ndarray:
     return np.array(found) / len(y)
 
 
-def race(runners: dict[str, Callable[[], Any]], rounds: int, clock: Callable[[], float]) -> tuple[dict, dict]:
-    """Each runner's answer, and its seconds in each round. They take turns, so that drift hits all alike."""
-    answers, seconds = {}, {name: [] for name in runners}
-    for _ in range(rounds):
-        for name, run in runners.items():
-            started = clock()
-            answers[name] = run()
-            seconds[name].append(clock() - started)
-    return answers, seconds
+def contest(model: str, features: int, classes: int, rounds: int) -> tuple[str, ...]:
+    estimator, peers, tolerance = CONTESTS[model]
+    rng = np.random.default_rng(0)
+    (X, y), test = (simulate(n, features, classes, rng) for n in (POOL_ROWS, TEST_ROWS))
+    curve = partial(gencls.learning_curve, X=X, y=y, train_sizes=SIZES, repeats=REPEATS, test=test)
+    subsets = subsets_of(curve)
+    loops = {name: partial(loop, peer, subsets, test) for name, peer in peers.items()}
+    timings = race({"gencls": partial(curve, estimator), **loops}, rounds)
+    fastest = min(peers, key=lambda name: timings[name].warm)
+    own, peer = timings["gencls"], timings[fastest]
+    gap = np.abs(own.answer[["log_loss", "brier"]].to_numpy() / peer.answer[:, 1:] - 1).max()
+    require_agreement(model, gap, tolerance)
+    seconds = duration(own.cold), duration(own.warm), f"{duration(peer.warm)} ({fastest})"
+    return model, *seconds, f"{peer.warm / own.warm:.0f}×", f"{own.peak:.0f} MB", f"{gap:.0e}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--features", type=int, default=5, help="default: 5")
     parser.add_argument("--classes", type=int, default=2, help="default: 2")
-    parser.add_argument(
-        "--rounds", type=int, default=3, help="warm runs, of which the median counts (default: 3)"
-    )
-    parser.add_argument("--cpu-time", action="store_true", help="in place of wall time, on a busy machine")
+    parser.add_argument("--rounds", type=int, default=3, help="warm runs; the median counts (default: 3)")
     options = parser.parse_args()
-    rng = np.random.default_rng(0)
-    pool, test = (simulate(n, options.features, options.classes, rng) for n in (POOL_ROWS, TEST_ROWS))
-    curve = partial(gencls.learning_curve, X=pool[0], y=pool[1], train_sizes=SIZES, repeats=100, test=test)
-    subsets = subsets_of(curve)
+    print_machine()
     print(
-        f"{len(subsets):,} fits of {SIZES[0]} to {SIZES[-1]} rows, {options.features} features and "
+        f"{len(SIZES) * REPEATS:,} fits of {SIZES[0]} to {SIZES[-1]} rows, {options.features} features and "
         f"{options.classes} classes, each scored on {TEST_ROWS} rows.\n"
     )
-    print("| model | cold | warm | scikit-learn's fastest | ratio | largest gap in log-loss |")
-    print("|---|---|---|---|---|---|")
-    for model, (estimator, peers, tolerance) in CONTESTS.items():
-        runners = {name: partial(loop, peer, subsets, test) for name, peer in peers.items()}
-        clock = time.process_time if options.cpu_time else time.perf_counter
-        answers, seconds = race({"gencls": partial(curve, estimator), **runners}, 1 + options.rounds, clock)
-        warm = {name: np.median(times[1:]) for name, times in seconds.items()}
-        fastest = min(peers, key=warm.__getitem__)
-        gap = np.abs(answers["gencls"]["log_loss"].to_numpy() / answers[fastest][:, 1] - 1).max()
-        own = f"{seconds['gencls'][0]:.2f} s | {warm['gencls']:.3f} s"
-        peer = f"{warm[fastest]:.2f} s ({fastest}) | {warm[fastest] / warm['gencls']:.0f}×"
-        print(f"| {model} | {own} | {peer} | {gap:.0e} |")
-        if not gap <= tolerance:
-            raise SystemExit(f"{model}: the answers differ by more than a relative {tolerance:g}.")
+    print_row("model", "cold", "warm", "scikit-learn", "ratio", "peak memory", "largest gap", header=True)
+    for model in CONTESTS:
+        print_row(*in_new_process(contest, model, options.features, options.classes, options.rounds))
 
 
 if __name__ == "__main__":

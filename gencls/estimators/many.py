@@ -6,11 +6,12 @@ estimator or data that it does not cover, for the caller to fit one by one.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gencls.compute.devices import in_parallel, on_cpu
+from gencls.compute.matrix import read
 from gencls.compute.rows import padded_count
 from gencls.data.cells import Cells
 from gencls.data.labels import FEW_LEVELS
@@ -21,10 +22,18 @@ from gencls.estimators.many_batch import Batch, Fitter
 from gencls.estimators.many_logistic import logistic_fitter
 from gencls.estimators.many_normal import normal_fitter
 
-Answer = TypeVar("Answer")
-
 FEWEST_FITS = 200  # About as many single fits as take the time that compiling a batch does.
 CELLS_PER_COMPILE = 5e7  # About as much padding as does.
+
+
+class _Limits(NamedTuple):
+    fits_per_batch: int
+    cells_per_batch: int
+    cells_per_fit: int
+    """A larger fit is no faster in company."""
+
+
+CPU_LIMITS, GPU_LIMITS = _Limits(64, 2**22, 2**18), _Limits(1024, 2**27, 2**24)
 
 
 class Subsets(NamedTuple):
@@ -57,36 +66,31 @@ class Predicted(NamedTuple):
     log_proba: np.ndarray
 
 
-def predict_many(estimator: Any, subsets: Subsets, use: Callable[[Predicted], Answer]) -> list[Answer]:
-    """What `use` makes of each batch's regular fits. It runs in worker threads, as each batch is done."""
+def predict_many(estimator: Any, subsets: Subsets, use: Callable[[Predicted], None]) -> None:
+    """Hand each batch's regular fits to `use`, in a worker thread, so that no more than a batch is held."""
     schema = replace(subsets.schema, dummies=True)
     if len(subsets.train) < FEWEST_FITS or not _is_plain(subsets):
-        return []
+        return
     if (fitter := _fitter(estimator, len(subsets.classes), schema.width)) is None:
-        return []
-    most_fits, cells_per_fit, cells_per_batch = (64, 2**18, 2**22) if on_cpu() else (1024, 2**24, 2**27)
+        return
+    limits = CPU_LIMITS if on_cpu() else GPU_LIMITS
     sizes, n_test = np.array(list(map(len, subsets.train))), max(map(len, subsets.test))
-
-    def cells(n_train: Any) -> Any:
-        return (
-            fitter.cells_per_fit
-            + fitter.cells_per_row * n_train
-            + len(subsets.classes) * schema.width * n_test
-        )
-
-    # A large fit is no faster in company.
-    if (is_small := cells(sizes) <= cells_per_fit).sum() < FEWEST_FITS:
-        return []
-    X, held_out = (np.asarray(schema.encode(part), float) for part in (subsets.cells, subsets.held_out))
+    fixed_cells = fitter.cells_per_fit + len(subsets.classes) * schema.width * n_test
+    if (is_small := fixed_cells + fitter.cells_per_row * sizes <= limits.cells_per_fit).sum() < FEWEST_FITS:
+        return
+    X, held_out = (
+        np.ascontiguousarray(read(schema.encode(part))) for part in (subsets.cells, subsets.held_out)
+    )
     fits = _whole(subsets, schema, X, held_out, np.flatnonzero(is_small))
     if len(fits) < FEWEST_FITS:
-        return []
+        return
     jobs = []
     for n_train, group in _by_padded_size(fits, sizes, fitter.cells_per_row):
-        n_fits = min(most_fits, 2 ** (cells_per_batch // cells(n_train)).bit_length() // 2)
+        room = limits.cells_per_batch // (fixed_cells + fitter.cells_per_row * n_train)
+        n_fits = min(limits.fits_per_batch, 2 ** (max(room, 1).bit_length() - 1))
         shape = n_fits, n_train, padded_count(n_test)
         jobs += [(group[start : start + n_fits], shape) for start in range(0, len(group), n_fits)]
-    return in_parallel(lambda job: use(_predict(fitter, subsets, X, held_out, *job)), jobs)
+    in_parallel(lambda job: use(_predict(fitter, subsets, X, held_out, *job)), jobs)
 
 
 def _is_plain(subsets: Subsets) -> bool:

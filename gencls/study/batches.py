@@ -1,7 +1,8 @@
 """Scoring many splits at once, as far as the estimator and the data allow."""
 
+import threading
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,6 @@ from gencls.estimators.many import Predicted, Subsets, predict_many
 from gencls.study.candidates import Candidate
 from gencls.study.metrics import row_scores
 from gencls.study.splits import Plan, Split
-
-Answer = TypeVar("Answer")
 
 
 class Scored(NamedTuple):
@@ -28,25 +27,28 @@ def score_in_batches(
     candidate: Candidate,
     plan: Plan,
     splits: list[Split],
-    use: Callable[[Scored], Answer],
+    use: Callable[[Scored], None],
     advance: Callable[[int], None],
-) -> list[Answer]:
-    """What `use` makes of each batch. A split that is in none is still to be fitted."""
+) -> None:
+    """Hand each batch to `use`, in a worker thread. A split that is in none is still to be fitted."""
     data, scored = plan.data, plan.scored
     if (
         candidate.is_baseline
         or data.classes is None
         or (candidate.takes_unlabelled and not data.scorable.all())
     ):
-        return []
+        return
 
-    def score(batch: Predicted) -> Answer:
-        advance(len(batch.fits))
+    one_at_a_time = threading.Lock()
+
+    def score(batch: Predicted) -> None:
+        with one_at_a_time:
+            advance(len(batch.fits))
         scores = row_scores(batch.log_proba, scored.codes[batch.rows])
-        return use(Scored(batch.fits, scores, scored.weights[batch.rows] * batch.is_row))
+        use(Scored(batch.fits, scores, scored.weights[batch.rows] * batch.is_row))
 
     train, test = [split.train for split in splits], [split.test for split in splits]
     subsets = Subsets(
         data.schema, data.cells, data.codes, data.weights, data.classes, scored.cells, train, test
     )
-    return predict_many(candidate.estimator, subsets, score)
+    predict_many(candidate.estimator, subsets, score)
