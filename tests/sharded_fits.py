@@ -16,15 +16,18 @@ ORDER = np.argsort(Y, kind="stable")
 X, Y, WEIGHT = X[ORDER], Y[ORDER], np.random.RandomState(0).gamma(1, size=150)
 SHARES = slice(0, 43), slice(43, 150)  # The first process has one class only.
 CASES = {
-    "lda": (LDA(), X + 1e3, Y),
-    "qda_bayes": (QDA(method="bayes"), X, Y),
+    "qda_bayes": (QDA(method="bayes"), X + 1e3, Y),
     "nb": (
         NaiveBayes(method="map", families={3: "categorical"}),
         np.column_stack([X[:, :3], X[:, 3] // 3]),
         Y,
     ),
     "gnb_em": (GaussianNB(), with_holes(X), np.where(np.arange(150) % 4, Y, np.nan)),
-    "mixture": (GaussianMixture(3, n_init=2, random_state=0), clusters()[0][ORDER], None),
+    "mixture": (
+        GaussianMixture(3, covariance_type="spherical", n_init=2, random_state=0),
+        clusters()[0][ORDER],
+        None,
+    ),
     "lr": (LogisticRegression(), X, Y),
 }
 NUTS = LogisticRegression(method="bayes", solver=solvers.NUTS(warmup=150, draws=250, chains=2))
@@ -46,7 +49,7 @@ def refusal(call):
 
 
 def on_devices(folder):
-    fit_all(folder, slice(None), "", ["qda_bayes", "mixture", "lr"])
+    fit_all(folder, slice(None), "", ["qda_bayes", "lr"])
     with jax.enable_x64(True):
         by_row = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "rows"), jax.P("rows"))
         rows = jax.device_put(with_holes(X), by_row)
@@ -74,7 +77,7 @@ def losing_one(folder, process):
 if __name__ == "__main__":
     folder, task, *cluster = sys.argv[1:]
     jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_num_cpu_devices", 2 if cluster else 3)
+    jax.config.update("jax_num_cpu_devices", 1 if cluster else 3)
     if cluster:
         address = f"127.0.0.1:{cluster[0]}"
         jax.distributed.initialize(

@@ -98,12 +98,21 @@ def test_an_accelerator_s_layout_gives_the_same_fit(monkeypatch):
         assert_same_fit(clone(model).fit(X, Y, WEIGHT), plain, X, tolerance(plain))
 
 
-def test_standard_errors_come_from_the_user_s_array_unless_it_has_changed(monkeypatch):
-    expected = LogisticRegression().fit(X, Y).summary()
+@pytest.mark.parametrize(
+    ("model", "labels"),
+    [
+        (LogisticRegression(), Y),
+        (LogisticRegression(method="map", fit_intercept=False), Y > 0),
+        (GaussianNB(), SOME_LABELS),
+    ],
+    ids=["lr", "binary", "gnb"],
+)
+def test_standard_errors_come_from_the_user_s_array_unless_it_has_changed(model, labels, monkeypatch):
+    expected = clone(model).fit(X, labels, WEIGHT).summary()
     shrink(monkeypatch)
     rows = X.copy()
-    first, second = (LogisticRegression().fit(rows, Y) for _ in range(2))
-    assert len(pickle.dumps(first)) < X.nbytes
+    first, second = (clone(model).fit(rows, labels, WEIGHT) for _ in range(2))
+    assert X[1].tobytes() not in pickle.dumps(first)
     assert_frame_equal(first.summary(), expected, rtol=1e-6)
     rows[5, 2] += 0.5
     with pytest.warns(UserWarning, match="changed in place|no standard errors") as said:

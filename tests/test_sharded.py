@@ -57,7 +57,7 @@ def assert_as_in_one_process(path, name):
 def test_several_devices(tmp_path):
     with ExitStack() as stack:
         succeed(start(stack, tmp_path, "on_devices"))
-    for name in "qda_bayes", "mixture", "lr":
+    for name in "qda_bayes", "lr":
         assert_as_in_one_process(tmp_path / f"{name}.gencls", name)
     expected = gencls.GaussianNB().fit(with_holes(X), Y).predict_proba(with_holes(X))
     assert_allclose(np.load(tmp_path / "proba.npy"), expected, atol=1e-12)

@@ -26,6 +26,20 @@ def log_prior(params: Params, prior: Penalty, penalize_intercept: bool) -> Any:
     return -prior.lam * norm
 
 
+def information(constants: tuple[Any, Params], X: Any, y: Any, weight: Any) -> Any:
+    """A kernel: minus the log-likelihood's Hessian in the coefficients and intercept of each score."""
+    standardise, params = constants
+    Z = standardise(X)
+    design = jnp.column_stack([Z, jnp.ones(len(Z))]) * jnp.sqrt(weight)[:, None]
+    p = jax.nn.softmax(class_scores(params, Z))
+    if len(params["coef"]) == 1:
+        rooted = design * jnp.sqrt(p[:, :1] * p[:, 1:])
+        return rooted.T @ rooted
+    by_class = (p[:, :, None] * design[:, None, :]).reshape(len(Z), -1)
+    own = (by_class.T @ design).reshape(p.shape[1], -1, design.shape[1])
+    return jax.scipy.linalg.block_diag(*own) - by_class.T @ by_class
+
+
 def fit(
     X: np.ndarray,
     y: np.ndarray,

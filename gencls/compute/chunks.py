@@ -62,8 +62,9 @@ def chunks(X: Selection, spans: list[slice], layout: Layout) -> Iterator[Chunk]:
         if is_sparse(X):
             yield Chunk(sparse_block(read(part), layout.size), 0, n)
         elif is_on_device(X) and n:
-            rows = np.arange(n) + part.rows.start if isinstance(part.rows, range) else part.rows
-            yield Chunk(_gather(X.base, np.pad(rows, (0, layout.size - n), "edge"), X.columns), 0, n)
+            yield Chunk(
+                _gather(X.base, np.pad(part.row_numbers, (0, layout.size - n), "edge"), X.columns), 0, n
+            )
         elif (view := _in_place(part, layout)) is not None:
             yield view
         else:

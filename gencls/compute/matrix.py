@@ -31,6 +31,10 @@ class Selection:
         return len(self.rows), self.base.shape[1] if self.columns is None else len(self.columns)
 
     @property
+    def row_numbers(self) -> np.ndarray:
+        return np.arange(self.rows.start, self.rows.stop) if isinstance(self.rows, range) else self.rows
+
+    @property
     def index(self) -> slice | np.ndarray:
         return slice(self.rows.start, self.rows.stop) if isinstance(self.rows, range) else self.rows
 
@@ -51,8 +55,7 @@ def select(X: Matrix, rows: slice | np.ndarray | None = None, columns: np.ndarra
 def positions(X: Matrix) -> np.ndarray:
     """Where each row stands in the user's X."""
     X = select(X)
-    rows = np.arange(X.rows.start, X.rows.stop) if isinstance(X.rows, range) else X.rows
-    return X.places[rows] if isinstance(X.places, np.ndarray) else X.places + rows
+    return X.places[X.index] if isinstance(X.places, np.ndarray) else X.places + X.row_numbers
 
 
 def is_sparse(X: Matrix) -> bool:
@@ -69,13 +72,21 @@ def is_mapped(array: Any) -> bool:
 def read(X: Matrix, dtype: Any = float) -> Any:
     """All of X on the host, dense or CSR as it was. It is a copy only if it has to be."""
     X = select(X)
-    if isinstance(X.base, jax.Array):
-        with jax.enable_x64(True):  # Or indexing would round to float32.
-            rows = np.asarray(X.base[X.index])
-    else:
-        rows = X.base[X.index]
+    rows = _from_device(X) if isinstance(X.base, jax.Array) else X.base[X.index]
     rows = rows if X.columns is None else rows[:, X.columns]
     return rows if dtype is None else rows.astype(dtype, copy=False)
+
+
+def _from_device(X: Selection) -> np.ndarray:
+    n = len(X.rows)
+    index = np.pad(X.row_numbers, (0, max(64, 2 ** (n - 1).bit_length()) - n))  # Each length compiles.
+    with jax.enable_x64(True):  # Or the rows would be rounded to float32.
+        return np.asarray(_take(X.base, index))[:n]
+
+
+@jax.jit
+def _take(X: Any, rows: Any) -> Any:
+    return X[rows]
 
 
 def pieces(X: Matrix) -> Iterator[tuple[slice, Any]]:

@@ -35,14 +35,15 @@ def covariance_root(objective: Objective, u: np.ndarray) -> np.ndarray | None:
 
 
 @compiled
-def _push_forward(problem: Problem, u: Any, directions: Any) -> Params:
+def push_forward(problem: Problem, u: Any, directions: Any) -> Params:
+    """How the parameters change along each of the `directions`."""
     return jax.vmap(jax.linearize(partial(constrain, problem), u)[1])(directions)
 
 
 def error_loadings(objective: Objective, u: np.ndarray) -> Params | None:
     """Independent errors in the parameters, along a leading axis: their squares sum to the variance."""
     root = covariance_root(objective, u)
-    return None if root is None else _push_forward(objective.problem, u, root.T)
+    return None if root is None else push_forward(objective.problem, u, root.T)
 
 
 @compiled

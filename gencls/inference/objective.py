@@ -15,8 +15,6 @@ from gencls.compute.rows import add
 from gencls.inference.problem import Problem, Term, constrain, log_density, log_likelihood
 from gencls.result import Params, mean_of
 
-DIRECTIONS_AT_A_TIME = 16
-
 
 class Pass(NamedTuple):
     """Rows that are read a block at a time, by `program(prepare(X), y)`. Both are callable pytrees."""
@@ -99,8 +97,12 @@ def _value_and_gradient(
 def _hessian_of_rows(constants: tuple[Any, Any, tuple[Problem, Any]], X: Any, y: Any, weight: Any) -> Any:
     program, prepare, (problem, u) = constants
     terms = (Term(program, prepare(X), y, weight),)
-    _, times = jax.linearize(jax.grad(lambda u: log_likelihood(terms, constrain(problem, u))), u)
-    return jax.lax.map(times, jnp.eye(len(u)), batch_size=DIRECTIONS_AT_A_TIME)
+    return _second_derivatives(lambda u: log_likelihood(terms, constrain(problem, u)), u)
+
+
+def _second_derivatives(function: Callable[[Any], Any], u: Any) -> Any:
+    # A column at a time: all at once would hold a copy of every intermediate per parameter.
+    return jax.lax.map(jax.linearize(jax.grad(function), u)[1], jnp.eye(len(u)))
 
 
 _constrain = compiled(constrain)
@@ -117,8 +119,7 @@ def _density_and_gradient(problem: Problem, u: Any, of_passes: tuple[Any, Params
 
 @compiled
 def _hessian(problem: Problem, u: Any) -> Any:
-    # A column at a time: all at once would hold a copy of every intermediate per parameter.
-    return jax.lax.map(jax.linearize(jax.grad(partial(log_density, problem)), u)[1], jnp.eye(len(u)))
+    return _second_derivatives(partial(log_density, problem), u)
 
 
 @compiled
