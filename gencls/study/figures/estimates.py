@@ -76,7 +76,8 @@ def estimates(
         _log_tails(ax, farthest)
     ax.grid(axis="y", color="#e6e6e6", linewidth=0.6)
     ax.set_axisbelow(True)
-    style.legend(ax, handles, labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    # A wide legend overhangs on the left, where the entries' names have made room.
+    style.legend(ax, handles, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
     return ax
 
 
