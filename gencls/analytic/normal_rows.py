@@ -9,6 +9,7 @@ from jax.scipy.special import gammaln
 from gencls import linalg
 from gencls.analytic.moments import Sums
 from gencls.analytic.structure import Structure
+from gencls.compute import devices
 
 
 class Factored(NamedTuple):
@@ -103,15 +104,21 @@ def expected_sums(
 ) -> Sums:
     """EM's statistics about the present means, for weighted class memberships of shape (n, K)."""
     residual = expected_residuals(structure, classes, X, most_missing)
-    weighted = membership.T[:, :, None] * residual
     if structure.diagonal:
-        seen = membership.T @ (~jnp.isnan(X)).astype(float)
+        weighted, seen = membership.T[:, :, None] * residual, membership.T @ (~jnp.isnan(X)).astype(float)
         return Sums(seen, weighted.sum(1), (weighted * residual).sum(1))
-    second = weighted.mT @ residual
+    if most_missing or not devices.on_cpu():
+        first, second = jax.vmap(_powers)(residual, membership.T)
+    else:  # One class's residuals stay in cache.
+        first, second = jax.lax.map(lambda one: _powers(X - one[0], one[1]), (classes.mu, membership.T))
     if most_missing:  # Filling in a mean leaves out the cell's own variance.
         holes = _complete(classes, X, most_missing)
         leftover = holes.root.mT @ holes.root * holes.used * membership.T[:, :, None, None]
         rows, columns = holes.slots[:, :, None], holes.slots[:, None, :]
         second = jax.vmap(lambda total, part: total.at[rows, columns].add(part))(second, leftover)
     second = second.sum(0, keepdims=True) if structure.shared else second
-    return Sums(membership.sum(0)[:, None], weighted.sum(1), second)
+    return Sums(membership.sum(0)[:, None], first, second)
+
+
+def _powers(residual: Any, weight: Any) -> tuple[Any, Any]:
+    return weight @ residual, (weight[:, None] * residual).T @ residual
