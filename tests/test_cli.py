@@ -144,7 +144,8 @@ def test_samples_have_the_columns_levels_and_law_of_the_model(run):
 
 
 def test_a_mixture_needs_no_target(run, table):
-    assert run("fit data.csv --drop kind --model gmm --components 1 -o model").status == 0
+    assert run("fit data.csv --drop kind --model gmm --components 1 --n-init 2 -o model").status == 0
+    assert gencls.load("model").n_init == 2
     X = table[["u", "v"]]
     expected = stats.multivariate_normal(X.mean(), X.cov(ddof=0)).logpdf(X)
     np.testing.assert_allclose(run("predict model data.csv").rows["log_density"], expected)
@@ -166,6 +167,21 @@ def test_warnings_are_plain_lines_on_stderr(run, table):
     fitted = run("fit data.csv --target kind --model lda -o model")
     assert fitted.status == 0
     assert fitted.err.startswith("Warning: Column 'id' looks like an ID")
+
+
+def test_remedies_name_options_and_leave_the_users_words_alone(run, table):
+    table.assign(kind=["n_components"] + ["b"] * 39).to_csv("data.csv", index=False)
+    warned = run("fit data.csv --target kind --model gnb -o model").err
+    assert "class 'n_components'" in warned
+    assert "Use --method map or bayes" in warned
+    save("max_iter.csv", "u\n1\n")
+    assert "Error: max_iter.csv has no column 'v'" in run("predict model max_iter.csv").err
+
+
+def test_many_numeric_codes_can_be_levels(run):
+    save("train.csv", "zip,kind\n" + "".join(f"{100 + i % 12},{'aab'[i // 12]}\n" for i in range(36)))
+    assert run("fit train.csv --target kind --categorical zip --model nb -o model").status == 0
+    assert gencls.load("model").levels_ == {"zip": [str(code) for code in range(100, 112)]}
 
 
 def test_compare_on_a_test_file(run, table):
@@ -238,12 +254,12 @@ FIT = "fit data.csv --target kind -o model --model"
         ("compare iris --out data.csv", "is a file"),
         ("compare iris --flods 3", "No such option"),
         (f"{FIT} lda --lam 1", "no effect on the MLE"),
-        (f"{FIT} lda --method map --lam -1", "lam must be"),
         (f"{FIT} lda --steps 5", "name the --solver"),
         (f"{FIT} lda --solver lbfgs --chains 2", "--chains is not a setting of the solver lbfgs"),
         (f"{FIT} lda --components 2", "are for --model gmm"),
         ("fit penguins --model lr -o model", "row 4: column 'bill_length_mm' has no value"),
         (f"{FIT} gmm", "--components"),
+        (f"{FIT} lda --n-init 2", "--n-init is for --model gmm"),
         (f"{FIT} nb --family poisson", "as in visits=poisson"),
         (f"{FIT} lda --weight v", "line 2: the weight in column 'v' is negative"),
         ("fit data.csv --target kind --model lda -o ./data.csv", "would replace the input"),
@@ -253,6 +269,14 @@ FIT = "fit data.csv --target kind -o model --model"
         ("predict data.csv data.csv", "data.csv"),
         ("sample absent", "absent"),
         ("verify iris --solver adam --method bayes", "choose nuts, svi, laplace"),
+        (f"{FIT} lda --method map --lam -1", "Error: --lam must be a finite"),
+        (f"{FIT} lda --solver lbfgs --steps 0", "Error: --steps must be a whole number"),
+        (f"{FIT} lr --solver em", "--solver em cannot fit"),
+        (f"{FIT} lr --solver nuts --draws 50", "This --solver cannot fit"),
+        (f"{FIT} lr --method map --prior conjugate", "Use --prior gaussian."),
+        (f"{FIT} gmm --components 41", "--components 41 needs at least as many rows, and the data has 40."),
+        (f"{FIT} nb --family v=poisson", "data.csv, line 2: Column 'v' holds -0.132105. "),
+        ("compare iris --folds 51", "--folds 51 is more than"),
     ],
 )
 def test_an_error_is_one_line_and_writes_nothing(run, table, line, message):

@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from gencls.data.files import FileWarning, open_table, read_table
+from gencls.data.files import FileWarning, Readers, open_table, read_table
 
 CLEAN = "size,mass,site,kind\n1.5,3750,Nörd,a\n-2.25,950,Süd,b\n,1200,Süd,a\n0.001,4000,,b\n"
 EXPECTED = pd.DataFrame(
@@ -24,8 +24,12 @@ CONTINENTAL = CLEAN.replace(",", ";").replace(".", ",")
 ROWS = [list(EXPECTED.columns), *EXPECTED.astype(object).where(EXPECTED.notna(), None).to_numpy().tolist()]
 
 
-@pytest.fixture
-def save(tmp_path):
+@pytest.fixture(params=["at once", "in batches"])
+def save(tmp_path, request, monkeypatch):
+    if request.param == "in batches":
+        monkeypatch.setattr("gencls.data.files.batch.BATCH_CELLS", 0)
+        monkeypatch.setattr("gencls.data.files.batch.FEWEST_ROWS", 1)
+
     def save(content):
         path = tmp_path / "data.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -53,6 +57,11 @@ def save_workbook(tmp_path):
 
 def column_of(*cells):
     return "x,kind\n" + "".join(f'"{cell}",{"ab"[i % 2]}\n' for i, cell in enumerate(cells))
+
+
+def as_fitted(path, names, levels):
+    table = open_table(path, names)
+    return pd.concat(table.frames(Readers(table, levels).as_fitted(names, levels)))
 
 
 SAME = {
@@ -218,30 +227,25 @@ def test_options_that_do_not_fit_are_refused(save, options, message):
         read_table(save(CLEAN), **options)
 
 
-def test_lines_are_counted_across_blocks(save):
-    with pytest.raises(ValueError, match="line 20502: 'oops'"):
-        read_table(save("x,kind\n" + "1.5,a\n" * 20_500 + "oops,b\n"))
-
-
 def test_new_rows_are_read_as_the_model_saw_them(save):
     path = save("when,Zone,grade,Body Mass,region,paid\n1/2/24,1,02,5,NA,TRUE\n2/2/24,2.0,1,NA,eu,FALSE\n")
     names = ["body_mass", "zone", "grade", "region", "paid"]
     levels = {"zone": ["01", "02"], "grade": [1, 2], "region": ["EU", "NA"]}
-    frame = open_table(path, names).as_fitted(names, levels)
+    frame = as_fitted(path, names, levels)
     assert list(frame.columns) == names
     assert frame.fillna(-1).to_numpy().tolist() == [[5, "01", 2, "NA", 1], [-1, "02", 1, "EU", 0]]
 
 
 def test_new_rows_that_do_not_fit_the_model(save):
-    table = open_table(save(column_of("aa", "ab")))
+    path = save(column_of("aa", "ab"))
     with pytest.warns(FileWarning, match=r"line 3: 'ab'.*did not occur in training"):
-        assert table.as_fitted(["x"], {"x": ["aa"]})["x"].tolist() == ["aa", "ab"]
+        assert as_fitted(path, ["x"], {"x": ["aa"]})["x"].tolist() == ["aa", "ab"]
     with pytest.raises(ValueError, match=r"line 2: 'aa'.*could be 'AA' or 'Aa'"):
-        table.as_fitted(["x"], {"x": ["AA", "Aa"]})
+        as_fitted(path, ["x"], {"x": ["AA", "Aa"]})
     with pytest.raises(ValueError, match=r"line 2: 'aa'.*not a number"):
-        table.as_fitted(["x"], {})
+        as_fitted(path, ["x"], {})
     with pytest.raises(ValueError, match="a column for each of 'x', 'X'"):
-        table.as_fitted(["x", "X"], {})
+        as_fitted(path, ["x", "X"], {})
 
 
 def test_workbook(save_workbook):

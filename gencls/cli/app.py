@@ -14,6 +14,7 @@ from gencls.cli.output import tell
 from gencls.cli.predict import predict
 from gencls.cli.sample import sample
 from gencls.cli.verify import verify
+from gencls.cli.wording import in_command_terms
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
@@ -81,9 +82,11 @@ def _explain(error: Exception) -> tuple[str, int]:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}.", BAD_INPUT
     if isinstance(error, MemoryError):
-        return str(error) or "The machine ran out of memory; use fewer rows or columns.", BAD_INPUT
+        return in_command_terms(
+            error
+        ) or "The machine ran out of memory; use fewer rows or columns.", BAD_INPUT
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return str(error), BAD_INPUT
+        return in_command_terms(error), BAD_INPUT
     summary = str(error).partition("\n")[0]
     return f"Unexpected {type(error).__name__}: {summary} (GENCLS_TRACEBACK=1 shows where.)", INTERNAL_ERROR
 
@@ -95,7 +98,7 @@ def _show_warnings_plainly() -> None:
     def show(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in shown:
             shown.add(str(message))
-            tell(f"Warning: {message}")
+            tell(f"Warning: {in_command_terms(message)}")
 
     warnings.simplefilter("always", UserWarning)
     warnings.showwarning = show

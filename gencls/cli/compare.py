@@ -8,9 +8,10 @@ from typer import Exit, Option
 
 import gencls
 from gencls.cli import options, settings
-from gencls.cli.inputs import read_rows, read_test_rows
-from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choices, numbers, several
+from gencls.cli.options import Columns, Data, Reading, Sampling, Seed, choices, numbers, several
 from gencls.cli.output import check_destination, show, tell
+from gencls.cli.rows import open_rows, open_test_rows
+from gencls.cli.wording import in_command_terms
 
 RESULT_TABLES = ("results.csv", "splits.csv", "curves.csv")
 
@@ -23,10 +24,7 @@ def compare(
         str | None,
         Option("--out", "-o", metavar="DIR", help="Also write CSV, LaTeX, a record and report.html here."),
     ] = None,
-    model: Annotated[
-        list[str] | None,
-        several("--model", "NAME", f"{options.MODEL_HELP} Default: lr to gnb, and nb if there is text."),
-    ] = None,
+    model: options.Models = None,
     method: Annotated[list[str] | None, several("--method", "NAME", "mle, map, bayes. Default: all.")] = None,
     prior: Annotated[
         list[str] | None,
@@ -53,7 +51,7 @@ def compare(
         Option(metavar="NAME", help="nuts, svi or laplace, where bayes is not exact. Default: short nuts."),
     ] = None,
     sampling: Sampling,
-    descent: Descent,
+    descent: options.Variational,
     seed: Seed = 0,
     reading: Reading,
 ) -> None:
@@ -91,21 +89,23 @@ def compare(
         name = options.choice("--sampler", sampler or "nuts", options.SAMPLERS)
         study["sampler"] = settings.make_solver(name, sampling, descent)
 
-    rows = read_rows(data, columns, reading, needs_target=models != ["gmm"] if models else not components)
+    rows = open_rows(data, columns, reading, needs_target=models != ["gmm"] if models else not components)
+    X, y, weights = rows.whole()
     if test is not None:
-        held_out = read_test_rows(test, rows, columns, reading)
-        study["test"] = (held_out.X, held_out.y, held_out.weights)
+        study["test"] = open_test_rows(test, X, y, columns, reading).whole()
     settings.use_compile_cache()
     comparison = gencls.compare(
-        rows.X,
-        rows.y,
-        sample_weight=rows.weights,
+        X,
+        y,
+        sample_weight=weights,
         folds=folds,
         repeats=repeats,
         random_state=seed,
         name=rows.name,
         **study,
     )
+    comparison.table["note"] = comparison.table["note"].map(in_command_terms)
+    comparison.notes = list(map(in_command_terms, comparison.notes))
     show(comparison)
     if out is not None:
         tell(f"Wrote {', '.join(path.name for path in comparison.save(out))} to {out}.")

@@ -10,7 +10,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-MODELS = ("lr", "lda", "qda", "gnb", "nb", "gmm")
+ESTIMATORS = {
+    "lr": "LogisticRegression",
+    "lda": "LDA",
+    "qda": "QDA",
+    "gnb": "GaussianNB",
+    "nb": "NaiveBayes",
+    "gmm": "GaussianMixture",
+}
+MODELS = tuple(ESTIMATORS)
 METHODS = ("mle", "map", "bayes")
 PRIORS = ("default", "conjugate", "gaussian", "gaussian-raw")
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
@@ -38,7 +46,7 @@ CsvOut = Annotated[
     str | None, Option("--out", "-o", metavar="FILE", help="Write the CSV here, not to stdout.")
 ]
 Lam = Annotated[float | None, Option(metavar="X", help="The Gaussian prior's strength, 0.5 unless given.")]
-Components = Annotated[int | None, Option(metavar="K", min=1, help="Components of gmm.")]
+Components = Annotated[int | None, Option(metavar="K", min=1, help="For gmm: the number of components.")]
 CovarianceType = Annotated[
     str | None, Option(metavar="NAME", help="For gmm: full (the default), tied, diag or spherical.")
 ]
@@ -50,6 +58,13 @@ def several(flag: str, metavar: str, text: str) -> Any:
     return Option(flag, metavar=f"{metavar},...", help=text)
 
 
+Models = Annotated[
+    list[str] | None,
+    several("--model", "NAME", f"{MODEL_HELP} Default: lr, lda, qda and gnb, and nb if a column has levels."),
+]
+Prior = Annotated[str | None, Option(metavar="NAME", help=PRIOR_HELP)]
+
+
 @dataclass(frozen=True)
 class Columns:
     """The part that each column plays."""
@@ -59,7 +74,8 @@ class Columns:
     ] = None
     drop: Annotated[list[str] | None, several("--drop", "COL", "Leave out columns such as IDs.")] = None
     categorical: Annotated[
-        list[str] | None, several("--categorical", "COL", "Columns whose numbers are codes, not quantities.")
+        list[str] | None,
+        several("--categorical", "COL", "Columns whose values are levels, whatever they look like."),
     ] = None
     weight: Annotated[
         str | None, Option(metavar="COL", help="A column of row weights; weight k counts as k copies.")
@@ -71,10 +87,11 @@ class Reading:
     """What a file cannot say about itself."""
 
     missing: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="Another spelling of a missing cell, like -999.")
+        list[str] | None,
+        Option(metavar="TEXT", help="Another spelling of a missing cell, like -999. May be repeated."),
     ] = None
     not_missing: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="Keep a usual one, like NA or ?, as a label.")
+        list[str] | None, Option(metavar="TEXT", help="A usual one, like NA or ?, that is a label here.")
     ] = None
     decimal: Annotated[
         str | None, Option(metavar=".|,", help="The decimal mark, if the numbers do not show it.")
@@ -108,6 +125,15 @@ class Descent:
     learning_rate: Annotated[
         float | None, Option(metavar="X", help="The peak learning rate (adam, sgd, svi).")
     ] = None
+
+
+@dataclass(frozen=True)
+class Variational:
+    """The same settings, where only svi takes them."""
+
+    steps: Annotated[int | None, Option(metavar="N", help="Steps to take (svi).")] = None
+    batch_size: Annotated[int | None, Option(metavar="N", help="Rows per step (svi).")] = None
+    learning_rate: Annotated[float | None, Option(metavar="X", help="The peak learning rate (svi).")] = None
 
 
 def given(group: Any) -> dict[str, Any]:

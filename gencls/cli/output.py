@@ -3,6 +3,8 @@
 import io
 import os
 import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +26,34 @@ def show(renderable: Any) -> None:
     Console(width=None if sys.stdout.isatty() else WIDTH, emoji=False, highlight=False).print(renderable)
 
 
-def write_rows(frame: Any, out: str | None) -> None:
-    """CSV, to the file `out` or to stdout."""
-    from gencls.text import printable, write_csv
+def write_rows(frames: Iterable[Any], out: str | None) -> None:
+    """Frames with the same columns as one CSV, to stdout or to the file `out`, whole or not at all."""
+    from gencls.atomic import replacing
+    from gencls.text import printable
 
-    if out is not None:
-        write_csv(frame, out)
-        tell(f"Wrote {counted(len(frame), 'row')} to {out}.")
-        return
-    if sys.stdout.isatty():
-        frame = frame.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
-        frame = frame.rename(columns=printable)
-    if isinstance(sys.stdout, io.TextIOWrapper):
+    if out is None and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A redirected CSV should not depend on the locale.
-    write_csv(frame, sys.stdout)
+    written = 0
+    with nullcontext() if out is None else replacing(out) as file:
+        for frame in frames:
+            if file is None and sys.stdout.isatty():
+                frame = frame.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
+                frame = frame.rename(columns=printable)
+            text = _as_csv(frame).removeprefix(_as_csv(frame.head(0)) if written else "")
+            if file is None:
+                sys.stdout.write(text)
+            else:
+                file.write(text.encode())
+            written += len(frame)
+    if out is not None:
+        tell(f"Wrote {counted(written, 'row')} to {out}.")
+
+
+def _as_csv(frame: Any) -> str:
+    from gencls.text import write_csv
+
+    write_csv(frame, text := io.StringIO())
+    return text.getvalue()
 
 
 def check_destination(out: str | None, *inputs: str | None) -> None:

@@ -1,5 +1,8 @@
 """`gencls predict`."""
 
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import Annotated, Any
 
 import gencls
@@ -7,6 +10,7 @@ from gencls.cli import settings
 from gencls.cli.inputs import find_columns, open_data, refuse_missing_cells
 from gencls.cli.options import CsvOut, Data, ModelFile, Reading, several
 from gencls.cli.output import check_csv_destination, write_rows
+from gencls.cli.wording import naming_lines
 
 
 def predict(
@@ -23,7 +27,8 @@ def predict(
 
     Writes CSV with a line for each row of DATA: the predicted class, and each class's probability as
     p_CLASS. A mixture predicts its components, and adds each row's log density. Columns are found by
-    name and read as they were in training; any others are ignored.
+    name and read as they were in training; any others are ignored. A file of any size is read
+    and scored in batches.
 
     \b
     Examples:
@@ -31,40 +36,62 @@ def predict(
       gencls predict my.gencls new.xlsx --keep id -o predictions.csv
     """
     check_csv_destination(out, file, data)
-    import pandas as pd
+    from gencls.data.files import Readers
 
-    settings.use_compile_cache()
-    model = gencls.load(file)
+    model, classes = settings.load_model(file)
+    is_mixture = isinstance(model, gencls.GaussianMixture)
+    headings = ["predicted", *(f"p_{label}" for label in classes), *(["log_density"] if is_mixture else [])]
     names = list(getattr(model, "feature_names_in_", []))
     table, own_target = open_data(data, reading, names)
-    kept = [table.verbatim(name) for name in find_columns(table, keep)]
-    if names:
-        X = table.as_fitted(names, model.levels_)
-        if isinstance(model, gencls.LogisticRegression):
-            refuse_missing_cells(table, X)
-    else:
-        X = _by_position(model, table, {own_target, *(column.name for column in kept)})
+    kept = find_columns(table, keep)
+    for name in kept:
+        if name in headings:
+            raise ValueError(f"The result has its own column {name!r}; rename the one to --keep.")
+    for name in names:
+        table.find(name)  # A column that is absent should not wait for a large file to be checked.
 
+    levels = model.levels_
+    readers = Readers(table, labels=levels if names or not levels else table.names)
+    if not names:
+        names = _by_position(
+            model, table, [name for name in readers.columns if name not in (own_target, *kept)]
+        )
+        levels = {names[int(position)]: known for position, known in levels.items()}
+    columns = [*readers.as_fitted(names, levels).values(), *map(readers.verbatim, kept)]
+
+    def results(frames: Iterable[Any]) -> Iterator[Any]:
+        for frame in frames:
+            X = frame.iloc[:, : len(names)].set_axis(names, axis=1)
+            if isinstance(model, gencls.LogisticRegression):
+                refuse_missing_cells(table, X)
+            with naming_lines(table.place, X.index.__getitem__):
+                scores = _scores(
+                    model, X if hasattr(model, "feature_names_in_") else frame.iloc[:, : len(names)]
+                )
+            result = frame.iloc[:, len(names) :].set_axis(kept, axis=1)
+            yield result.assign(**dict(zip(headings, scores, strict=True)))
+
+    doing = None if out is None and sys.stdout.isatty() else "Scoring"  # A bar would run into the rows.
+    with closing(table.frames(dict(enumerate(columns)), doing)) as frames:
+        write_rows(results(frames), out)
+
+
+def _scores(model: Any, X: Any) -> list[Any]:
+    """The columns of the result, all from one scoring of the rows."""
+    from scipy.special import logsumexp, softmax
+
+    if isinstance(model, gencls.GaussianMixture):
+        joint = model.predict_joint_log_proba(X)
+        return [joint.argmax(1), *softmax(joint, 1).T, logsumexp(joint, 1)]
     probabilities = model.predict_proba(X)
-    is_mixture = isinstance(model, gencls.GaussianMixture)
-    classes = range(model.n_components) if is_mixture else model.classes_
-    result = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in classes])
-    result.insert(0, "predicted", model.predict(X))
-    if is_mixture:
-        result["log_density"] = model.score_samples(X)
-    for column in kept:
-        if column.name in result.columns:
-            raise ValueError(f"The result has its own column {column.name!r}; rename the one to --keep.")
-    write_rows(pd.concat([*kept, result], axis=1), out)
+    return [model.classes_[probabilities.argmax(1)], *probabilities.T]
 
 
-def _by_position(model: Any, table: Any, set_aside: set[object]) -> Any:
+def _by_position(model: Any, table: Any, names: list[str]) -> list[str]:
     """A model that was fitted to an array in Python knows its columns only by their order."""
-    names = [name for name in table.columns if name not in set_aside]
     if len(names) != model.n_features_in_:
         raise ValueError(
-            f"The model has {model.n_features_in_} features without names, and {table.source} has "
+            f"The model has {model.n_features_in_} features without names, and {table.title} has "
             f"{len(names)} columns; give just the features, in order, and set others aside with --keep."
         )
-    levels = {names[int(position)]: known for position, known in model.levels_.items()}
-    return table.as_fitted(names, levels).set_axis(range(len(names)), axis=1)
+    return names

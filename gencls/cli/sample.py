@@ -12,6 +12,7 @@ from gencls.cli.output import check_csv_destination, write_rows
 
 def sample(
     file: ModelFile,
+    *,
     rows: Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many rows to draw.")] = 10,
     label: Annotated[
         str | None, Option("--class", metavar="LABEL", help="Draw from this class or component only.")
@@ -32,23 +33,20 @@ def sample(
     check_csv_destination(out, file)
     import pandas as pd
 
-    settings.use_compile_cache()
-    model = gencls.load(file)
+    model, classes = settings.load_model(file)
     if isinstance(model, gencls.LogisticRegression):
         raise ValueError(
             f"{file} is a logistic regression, which has no model of the features to draw from; "
             "fit lda, qda, gnb, nb or gmm."
         )
-    is_mixture = isinstance(model, gencls.GaussianMixture)
-    classes = range(model.n_components) if is_mixture else model.classes_
     X, y = model.sample(rows, y=None if label is None else _find_class(label, classes), random_state=seed)
 
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
-    target = "component" if is_mixture else model.target_name_ or "class"
+    target = "component" if isinstance(model, gencls.GaussianMixture) else model.target_name_ or "class"
     while target in frame.columns:
         target = f"{target}_"
     frame[target] = list(y)
-    write_rows(frame, out)
+    write_rows([frame], out)
 
 
 def _find_class(typed: str, classes: Any) -> Any:

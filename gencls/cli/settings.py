@@ -4,17 +4,9 @@ import dataclasses
 from typing import Any
 
 import gencls
-from gencls.cli.options import COVARIANCE_TYPES, choice, flag, given
+from gencls.cli.options import COVARIANCE_TYPES, ESTIMATORS, choice, flag, given
 
 DEFAULT_LAM = 0.5
-_ESTIMATORS = {
-    "lr": "LogisticRegression",
-    "lda": "LDA",
-    "qda": "QDA",
-    "gnb": "GaussianNB",
-    "nb": "NaiveBayes",
-    "gmm": "GaussianMixture",
-}
 
 
 def use_compile_cache() -> None:
@@ -23,8 +15,16 @@ def use_compile_cache() -> None:
     enable_compile_cache()
 
 
+def load_model(file: str) -> tuple[Any, list[Any]]:
+    """A saved model, and its classes or components."""
+    use_compile_cache()
+    model = gencls.load(file)
+    is_mixture = isinstance(model, gencls.GaussianMixture)
+    return model, list(range(model.n_components) if is_mixture else model.classes_)
+
+
 def make_estimator(model: str, **settings: Any) -> Any:
-    return getattr(gencls, _ESTIMATORS[model])(**settings)
+    return getattr(gencls, ESTIMATORS[model])(**settings)
 
 
 def mixture_settings(

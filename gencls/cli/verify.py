@@ -7,9 +7,10 @@ from typer import Exit, Option
 
 import gencls
 from gencls.cli import options, settings
-from gencls.cli.inputs import Rows, read_rows
 from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choice, choices, several
 from gencls.cli.output import WIDTH, counted, show, tell
+from gencls.cli.rows import Batch, Rows, open_rows
+from gencls.cli.wording import naming_lines
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,10 @@ def verify(
     data: Data,
     *,
     columns: Columns,
-    model: Annotated[
-        list[str] | None,
-        several("--model", "NAME", f"{options.MODEL_HELP} Default: lr to gnb, and nb if there is text."),
-    ] = None,
+    model: options.Models = None,
     method: Annotated[
-        list[str] | None, several("--method", "NAME", "mle, map, bayes. Default: those that --solver does.")
+        list[str] | None,
+        several("--method", "NAME", "mle, map, bayes. Default: mle and map, or bayes with a sampler."),
     ] = None,
     solver: Annotated[
         str | None,
@@ -41,7 +40,7 @@ def verify(
             "nuts (the default), svi or laplace for bayes.",
         ),
     ] = None,
-    prior: Annotated[str | None, Option(metavar="NAME", help=options.PRIOR_HELP)] = None,
+    prior: options.Prior = None,
     lam: options.Lam = None,
     components: options.Components = None,
     covariance_type: options.CovarianceType = None,
@@ -72,11 +71,12 @@ def verify(
     solvers = _solvers(methods, solver, descent, sampling)
     settings.make_prior(prior, lam)  # Its faults should not wait for the data to be read.
 
-    rows = read_rows(data, columns, reading, needs_target=models != ["gmm"])
+    rows = open_rows(data, columns, reading, needs_target=models != ["gmm"])
+    whole = rows.whole()
     checks = []
     for name in models or _default_models(rows):
         for how in methods:
-            if name == "lr" and not models and (obstacle := _obstacle_to_lr(rows, how, prior)):
+            if name == "lr" and not models and (obstacle := _obstacle_to_lr(whole, how, prior)):
                 tell(f"Left out lr by {how}: {obstacle}.")
                 continue
             for prior_name in _priors(name, how, prior, lam):
@@ -90,7 +90,8 @@ def verify(
                 )
                 checks.append(Check(name, how, prior_name, estimator))
 
-    outcomes = _run(checks, rows)
+    with naming_lines(rows.table.place, rows.line_of):
+        outcomes = _run(checks, whole)
     show(_table(rows.name, checks, outcomes))
     if not all(outcome.passed for outcome in outcomes):
         raise Exit(1)
@@ -114,10 +115,10 @@ def _solvers(methods: list[str], solver: str | None, descent: Descent, sampling:
 
 
 def _default_models(rows: Rows) -> list[str]:
-    return ["lda", "qda", "gnb", *(["nb"] if rows.levels else []), "lr"]
+    return ["lda", "qda", "gnb", *(["nb"] if rows.categorical else []), "lr"]
 
 
-def _obstacle_to_lr(rows: Rows, method: str, prior: str | None) -> str | None:
+def _obstacle_to_lr(rows: Batch, method: str, prior: str | None) -> str | None:
     if rows.X.isna().to_numpy().any():
         return "it cannot skip missing cells"
     return "it has no conjugate prior" if prior == "conjugate" and method != "mle" else None
@@ -132,7 +133,7 @@ def _priors(model: str, method: str, prior: str | None, lam: float | None) -> li
     return list(dict.fromkeys([default, "gaussian"] if method == "map" else [default]))
 
 
-def _run(checks: list[Check], rows: Rows) -> list[Any]:
+def _run(checks: list[Check], rows: Batch) -> list[Any]:
     from gencls.progress import progress
 
     settings.use_compile_cache()

@@ -1,14 +1,14 @@
-"""One column as the file holds it, and how to point at a cell of it."""
+"""What one column of a file holds, and how to point at a cell of it."""
 
 import warnings
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-
-import pandas as pd
+from typing import Any, NamedTuple
 
 # Spreadsheets and fixed-width exports leave no-break spaces, zero-width marks and NULs around values.
-PADDING = " \t\r\n\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
-MISSING = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
-_NO_TEXT, _NO_NUMBERS = pd.Series(dtype="str"), pd.Series(dtype=float)
+PADDING = " \t\r\n\v\f\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+Cell = Any  # Text, or a number that the format itself calls a number.
 
 
 class FileWarning(UserWarning):
@@ -25,43 +25,52 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+class Seen(NamedTuple):
+    line: int  # The first.
+    times: int
+
+
 @dataclass(frozen=True)
 class Column:
-    """Cells indexed by their line in the file. Each is in `text`, in `stored`, or missing."""
+    """A column's distinct cells in file order, which is all that the rules for reading it need.
+
+    Attributes:
+        place: Completed by a line number: "data.csv, line".
+        cells: Without the empty one. Of very many, it lists the first, and the first of each odd kind.
+        unlisted_numbers, unlisted_words: How many rows hold the cells that are not listed.
+        counts_rows: Each row holds the number above it plus one.
+    """
 
     name: str
-    place: str  # Completed by a line number: "data.csv, line".
-    lines: pd.Index
-    text: pd.Series
-    stored: pd.Series  # Numbers that the format itself calls numbers, so they need no parsing.
-    is_category: bool = False
-
-    def cell(self, line: int) -> object:
-        return self.text[line] if line in self.text.index else self.stored[line]
-
-    def at(self, line: int) -> str:
-        """The start of a message about one cell."""
-        return f"{self.place} {line}: {quote(self.cell(line))} in column {quote(self.name)}"
-
-    def without(self, markers: frozenset[str]) -> "Column":
-        """The column with these spellings counted as missing cells."""
-        return replace(self, text=self.text[~self.text.isin(markers)])
+    place: str
+    n_rows: int
+    cells: Mapping[Cell, Seen]
+    unlisted_numbers: int
+    unlisted_words: int
+    is_category: bool
+    counts_rows: bool
 
     @property
-    def is_empty(self) -> bool:
-        return self.text.empty and self.stored.empty
+    def text(self) -> list[str]:
+        return [cell for cell in self.cells if isinstance(cell, str)]
 
+    @property
+    def n_filled(self) -> int:
+        return self.rows_with(self.cells) + self.unlisted_numbers + self.unlisted_words
 
-def column_from_cells(name: str, place: str, cells: pd.Series) -> Column:
-    """Sort cells into text and stored numbers. Dates and booleans count as text."""
-    if pd.api.types.is_any_real_numeric_dtype(cells.dtype):
-        return Column(name, place, cells.index, _NO_TEXT, cells.dropna())
-    text, stored = cells.dropna(), _NO_NUMBERS
-    if cells.dtype == object:
-        is_number = text.map(lambda cell: type(cell) in (int, float)).astype(bool)
-        text, stored = text[~is_number], text[is_number]
-    if not isinstance(text.dtype, pd.StringDtype):
-        text = text.astype(object).map(str)
-    text = text.astype("str").str.strip(PADDING)
-    is_category = isinstance(cells.dtype, pd.CategoricalDtype)
-    return Column(name, place, cells.index, text[text != ""], stored, is_category)
+    @property
+    def is_unique(self) -> bool:
+        return all(seen.times == 1 for seen in self.cells.values())
+
+    def rows_with(self, cells: Iterable[Cell]) -> int:
+        return sum(self.cells[cell].times for cell in cells)
+
+    def first(self, test: Callable[[Cell], Any]) -> Cell | None:
+        return next(filter(test, self.cells), None)
+
+    def without(self, test: Callable[[Cell], Any]) -> "Column":
+        return replace(self, cells={cell: seen for cell, seen in self.cells.items() if not test(cell)})
+
+    def at(self, cell: Cell, line: int | None = None) -> str:
+        """The start of a message about one cell, by default where it first occurs."""
+        return f"{self.place} {line or self.cells[cell].line}: {quote(cell)} in column {quote(self.name)}"

@@ -1,90 +1,136 @@
-"""CSV and TSV bytes become a grid of cells."""
+"""A CSV or TSV file becomes batches of cells."""
 
 import csv
 import io
-import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from typing import BinaryIO, cast
 
+import numpy as np
 import pandas as pd
-from bs4 import UnicodeDammit
 
-from gencls.data.files.column import PADDING, warn
-from gencls.data.files.layout import TOP_ROWS, Grid
+from gencls.data.files.batch import Batch, Cells, Numeric, batch_rows
+from gencls.data.files.column import PADDING
+from gencls.data.files.encoding import find_encoding, open_text
+from gencls.data.files.file import File
+from gencls.data.files.header import TOP_ROWS, find_header
+from gencls.data.files.regular import numbers_among, read_regular
 
 # Commas come last because they also occur inside numbers and names, where the others do not.
 DELIMITERS = "\t;|,"
-ROWS_PER_BLOCK = 20_000
-
-# Its remark on undecodable bytes would only precede our own error.
-logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+CHARACTERS_PER_CELL = 8
+FIRST_ROWS = 200  # A short first batch shows which columns need not be read as text.
 
 
-def read_delimited(raw: bytes, source: str, encoding: str | None) -> Grid:
-    text = _decode(raw, source, encoding)
-    lines = io.StringIO(text, newline="").readlines()
-    if lines and (declared := re.match(r'"?sep=(.)"?\s*$', lines[0])):  # Excel's own hint.
-        delimiter, lines[0] = declared[1], "\n"
-    else:
-        delimiter = max(DELIMITERS, key=lambda candidate: _agreeing_rows(lines, candidate))
+class Delimited:
+    unit = "line"
 
-    records = _records(lines, delimiter, source)
-    blocks, widths = [], {}
-    # In blocks, so that a large file is never held as one Python string per cell.
-    while block := dict(islice(records, ROWS_PER_BLOCK)):
-        widest = max(map(len, block.values()))
-        padded = [fields + [""] * (widest - len(fields)) for fields in block.values()]
-        blocks.append(pd.DataFrame(padded, index=list(block), dtype="str"))
-        widths.update({line: len(fields) for line, fields in block.items()})
-    cells = pd.concat(blocks).fillna("") if blocks else pd.DataFrame()
-    return Grid(source, "line", cells, pd.Series(widths), delimiter)
+    def __init__(
+        self, file: File, expected: Sequence[object], encoding: str | None, header_row: int | None
+    ) -> None:
+        self.title, self.size = file.title, file.size
+        self._file, self._encoding = file, find_encoding(file, encoding)
+        with self._lines() as (_, lines):
+            declared = re.match(r'"?sep=(.)"?\s*$', next(lines, ""))  # Excel's own hint.
+        self._separator = declared[1] if declared else max(DELIMITERS, key=self._agreeing_rows)
+        self.delimiter: str | None = self._separator
+        skipped = 1 if declared else 0
+        with self._lines() as (_, lines):
+            rows = self._rows(islice(lines, skipped, None), skipped)
+            filled = ((line, fields) for line, _, fields in rows if _is_filled(fields))
+            self._header, self.names = find_header(filled, self.title, self.unit, expected, header_row)
+        self.header_row: int | None = self._header
 
+    def batches(
+        self, wanted: Collection[int], numeric: Mapping[int, Numeric]
+    ) -> Generator[Batch, None, None]:
+        width = len(self.names)
+        with self._lines() as (text, lines):
+            rows = self._rows(islice(lines, self._header - 1, None), self._header - 1)
+            _, passed, _ = next(rows)
+            size = CHARACTERS_PER_CELL * width * batch_rows(width)
+            first = "" if numeric else "".join(islice(text, min(FIRST_ROWS, batch_rows(width))))
+            while block := first or text.read(size) + text.readline():
+                first = ""
+                done = cast(BinaryIO, text.buffer).tell()
+                if regular := read_regular(block, self._separator, width, wanted, numeric):
+                    n_rows, columns, last = regular
+                    yield Batch(np.arange(n_rows) + passed + 1, columns, done, last)
+                    passed += n_rows
+                else:
+                    records, passed = self._records(block, text, passed)
+                    if records:
+                        yield self._batch(records, wanted, numeric, done)
 
-def _decode(raw: bytes, source: str, encoding: str | None) -> str:
-    advice = "save it as UTF-8, or name its encoding with --encoding"
-    if encoding is not None:
+    @contextmanager
+    def _lines(self) -> Iterator[tuple[io.TextIOWrapper, Iterator[str]]]:
+        """The open file, and its lines without the byte-order mark that a named encoding may leave."""
+        with open_text(self._file, self._encoding) as text:
+            yield text, chain([text.readline().removeprefix("\ufeff")], text)
+
+    def _agreeing_rows(self, delimiter: str) -> int:
+        """How many of the first rows this delimiter cuts into the same number of fields."""
+        widths: Counter[int] = Counter()
+        # An open quote is reported when the file is read in earnest.
+        with self._lines() as (_, lines), suppress(csv.Error):
+            for fields in islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 4 * TOP_ROWS):
+                widths[len(fields)] += len(fields) > 1
+        return max(widths.values(), default=0)
+
+    def _rows(self, lines: Iterable[str], passed: int) -> Iterator[tuple[int, int, list[str]]]:
+        """Each row's first line, last line and fields. No line is taken before it is needed."""
+        span: list[str] = []
+
+        def noted() -> Iterator[str]:
+            for line in lines:
+                span.append(line)
+                yield line
+
         try:
-            return raw.decode(encoding).removeprefix("\ufeff")
-        except LookupError:
-            raise ValueError(f"{encoding!r} is not an encoding; try utf-8, cp1251 or shift_jis.") from None
-        except UnicodeError:
-            raise ValueError(f"{source} is not {encoding} text; {advice}.") from None
-    decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if decoded.contains_replacement_characters or text.count("\x00", 0, 8) > 1:
-        raise ValueError(f"{source} is not UTF-8, UTF-16 or Windows-1252 text; {advice}.")
-    if not (decoded.original_encoding or "utf").startswith("utf"):
-        warn(f"{source} is not UTF-8 and was read as {decoded.original_encoding}; if not, use --encoding.")
-    return text
+            for fields in csv.reader(noted(), delimiter=self._separator, skipinitialspace=True):
+                if len(span) > 1:
+                    # A stray quote swallows the rows below it. Strict parsing tells that from a cell with
+                    # a line break, but cannot be used throughout: it refuses a space after a closing quote.
+                    next(csv.reader(span, delimiter=self._separator, skipinitialspace=True, strict=True))
+                yield passed + 1, passed + len(span), fields
+                passed += len(span)
+                span.clear()
+        except csv.Error:
+            raise ValueError(
+                f"{self.title}, line {passed + 1}: a quotation mark opens here and is not closed; "
+                "remove or close it."
+            ) from None
+
+    def _records(self, block: str, rest: Iterable[str], passed: int) -> tuple[dict[int, list[str]], int]:
+        """The rows that start in `block`, by line, and the line on which the last one ends."""
+        lines = io.StringIO(block, newline="").readlines()
+        records, end = {}, passed
+        for line, end, fields in self._rows(chain(lines, rest), passed):
+            if _is_filled(fields):
+                records[line] = fields
+            if end >= passed + len(lines):
+                break
+        return records, end
+
+    def _batch(
+        self,
+        records: dict[int, list[str]],
+        wanted: Collection[int],
+        numeric: Mapping[int, Numeric],
+        done: int,
+    ) -> Batch:
+        width = len(self.names)
+        uneven = [(line, fields) for line, fields in records.items() if len(fields) != width]
+        for line, fields in uneven:
+            records[line] = (fields + [""] * width)[:width]
+        grid = np.array(list(records.values()), object)
+        columns = {j: Cells(pd.Series(grid[:, j], dtype=object)) for j in wanted}
+        columns |= numbers_among(grid, numeric) if numeric else {}
+        return Batch(np.array(list(records)), columns, done, grid[-1].tolist(), uneven)
 
 
-def _agreeing_rows(lines: list[str], delimiter: str) -> int:
-    """How many of the first rows this delimiter cuts into the same number of fields."""
-    widths: Counter[int] = Counter()
-    with suppress(csv.Error):  # An open quote is reported when the file is read in earnest.
-        for fields in islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 4 * TOP_ROWS):
-            widths[len(fields)] += len(fields) > 1
-    return max(widths.values(), default=0)
-
-
-def _records(lines: list[str], delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the line on which it starts."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    start = 0
-    try:
-        for fields in reader:
-            if reader.line_num > start + 1:
-                # A stray quote swallows the rows below it. Strict parsing tells that from a cell with
-                # a line break, but cannot be used throughout: it refuses a space after a closing quote.
-                span = lines[start : reader.line_num]
-                next(csv.reader(span, delimiter=delimiter, skipinitialspace=True, strict=True))
-            if any(field.strip(PADDING) for field in fields):
-                yield start + 1, fields
-            start = reader.line_num
-    except csv.Error:
-        raise ValueError(
-            f"{source}, line {start + 1}: a quotation mark opens here and is not closed; remove or close it."
-        ) from None
+def _is_filled(fields: list[str]) -> bool:
+    return any(field.strip(PADDING) for field in fields)

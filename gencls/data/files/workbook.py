@@ -1,25 +1,28 @@
-"""One sheet of an Excel workbook becomes a grid of cells."""
+"""One sheet of an Excel workbook becomes a table, in memory."""
 
-import io
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from gencls.data.files.batch import InMemory
 from gencls.data.files.column import PADDING
-from gencls.data.files.layout import TOP_ROWS, Grid
+from gencls.data.files.header import TOP_ROWS, find_header
 from gencls.data.files.names import find_name, list_names, loose_name, tidy_name
 
 
-def read_workbook(raw: bytes, source: str, sheet: str | None, expected: Sequence[object]) -> Grid:
-    sheets = {tidy_name(page.title): page for page in _load(raw, source, data_only=True).worksheets}
+def read_workbook(
+    path: Path, source: str, expected: Sequence[object], sheet: str | None, header_row: int | None
+) -> InMemory:
+    sheets = {tidy_name(page.title): page for page in _load(path, source, data_only=True).worksheets}
     name = _choose_sheet(sheets, source, expected) if sheet is None else sheet
     page = sheets[find_name(name, list(sheets), source, "sheet")]
     source = source if len(sheets) == 1 else f"{source} (sheet {page.title})"
 
     # An empty cell may be a formula that no spreadsheet has calculated yet.
-    formulas = _load(raw, source, data_only=False)[page.title]
+    formulas = _load(path, source, data_only=False)[page.title]
     for row in page.iter_rows():
         for cell in row:
             if cell.value is None and cell.data_type == "n" and formulas[cell.coordinate].data_type == "f":
@@ -34,18 +37,20 @@ def read_workbook(raw: bytes, source: str, sheet: str | None, expected: Sequence
             for line in range(merged.min_row + 1, merged.max_row + 1):
                 page.cell(line, merged.min_col).value = merged.start_cell.value
     rows = _filled_rows(page)
-    return Grid(source, "row", pd.DataFrame(list(rows.values()), index=list(rows), dtype=object))
+    header_row, names = find_header(rows.items(), source, "row", expected, header_row)
+    grid = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
+    return InMemory(source, names, grid.loc[header_row + 1 :], header_row)
 
 
-def _load(raw: bytes, source: str, data_only: bool) -> Any:
+def _load(path: Path, source: str, data_only: bool) -> Any:
     try:
         import openpyxl
     except ImportError:
         raise ImportError(f"Reading {source} needs openpyxl: pip install 'gencls[excel]'.") from None
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), path.open("rb") as stream:  # Given a path, openpyxl goes by its ending.
         warnings.simplefilter("ignore")  # They concern styles and charts, not values.
         try:
-            return openpyxl.load_workbook(io.BytesIO(raw), data_only=data_only)
+            return openpyxl.load_workbook(stream, data_only=data_only)
         except Exception as error:  # Damage surfaces as zip, XML, key or type errors.
             raise ValueError(f"{source} is not a readable xlsx workbook; save it as xlsx or CSV.") from error
 
