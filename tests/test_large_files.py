@@ -3,6 +3,7 @@
 import os
 import threading
 import tracemalloc
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import gencls
 from gencls.cli import main
+from gencls.cli.options import Columns, Reading
+from gencls.cli.rows import open_rows
 from gencls.data.files import FileWarning, Readers, open_table, read_table
 
 N, LATE = 400, 350  # By then the columns of numbers are no longer read as text.
@@ -192,12 +195,19 @@ def test_fit_and_predict_in_batches_match_scikit_learn(capsys):
     assert {path: path.read_bytes() for path in Path().iterdir() if path.name != "data.csv"} == before
 
 
+def test_rows_are_counted_once_over_several_passes(capsys):
+    rows = open_rows(save("NA,2,north,"), Columns(target="kind"), Reading(), needs_target=True)
+    next(rows.batches())  # A pass that is given up, as when a closed form turns out not to apply.
+    for _ in range(2):
+        assert sum(len(batch.X) for batch in rows.batches()) == N
+    assert (rows.counts.holes, rows.counts.classes) == (1, Counter(TABLE["kind"].drop(LATE)))
+    assert capsys.readouterr().err == f"Column 'kind' has no label in 1 row of {N}.\n"
+
+
 def test_the_account_and_the_errors_cover_every_batch(capsys):
     line = ["--target", "kind", "--model", "nb", "--family", "whole=poisson", "-o", "model"]
-    assert main(["fit", save("NA,2,,b\n1,2,north,"), *line]) == 0
-    said = capsys.readouterr()
-    assert f"{N + 1}, with 2 missing cells" in said.out
-    assert said.err.count(f"no label in 1 row of {N + 1}") == 1
+    assert main(["fit", save("NA,2,,b\n1,2,north,b"), *line]) == 0
+    assert f"{N + 1}, with 2 missing cells" in capsys.readouterr().out
     assert gencls.load("model").levels_ == {"site": ["north", "south"]}
 
     assert main(["fit", save("\n1,-2,north,b"), *line]) == 2
