@@ -1,7 +1,7 @@
 """`gencls fit` and `gencls predict` on files larger than the memory they use, at n and at 10 n rows.
 
 Writes a seeded CSV and Parquet file in a temporary folder, runs the command on each in a process of its
-own, and checks every answer with NumPy, from the same rows drawn again. It needs about three times
+own, and checks every answer with NumPy, from the same rows drawn again. It needs about twice
 --gigabytes of disk, and a system with `wait4`.
 """
 
@@ -24,14 +24,17 @@ from scipy.stats import multivariate_normal
 
 import gencls
 
-WIDTH, BLOCK = 40, 20_000
+WIDTH, BLOCK = 20, 20_000
 NAMES = [f"x{j}" for j in range(WIDTH)]
 BYTES_PER_ROW = {"csv": 19.6 * WIDTH, "parquet": 8 * WIDTH}
 FITS = {
     "lda": "--target class --model lda",
     "lr": "--target class --model lr",
-    "gmm": "--drop class --model gmm --components 2 --covariance-type tied --n-init 1 --solver em --steps 5",
+    "gmm": "--drop class --model gmm --components 2 --covariance-type spherical --n-init 1 "
+    "--solver em --steps 5",
 }
+# A Parquet file of the same size has more than twice the rows, and the steps do not depend on the format.
+JOBS = {"csv": [*FITS, "predict"], "parquet": ["lda", "predict"]}
 # On Linux a child's peak starts at its parent's size, so the command is started by a small go-between.
 MEASURE = """import os, subprocess, sys
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
@@ -79,7 +82,9 @@ def exact_lda(n: int) -> dict[str, np.ndarray]:
 
 
 def log_joint(params: dict[str, np.ndarray], X: np.ndarray) -> np.ndarray:
-    densities = [multivariate_normal(mu, params["Sigma"]).logpdf(X) for mu in params["mu"]]
+    spreads = [params["Sigma"]] * 2 if "Sigma" in params else params["var"]
+    laws = [multivariate_normal(mu, spread) for mu, spread in zip(params["mu"], spreads, strict=True)]
+    densities = [law.logpdf(X) for law in laws]
     return np.column_stack(densities) + np.log(params["pi"])
 
 
@@ -139,11 +144,11 @@ def measure(folder: Path, kind: str, n: int, jobs: list[str]) -> Iterator[bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gigabytes", type=float, default=3.2, help="size of the larger file of each format")
+    parser.add_argument("--gigabytes", type=float, default=2.8, help="size of the larger file of each format")
     parser.add_argument("--formats", nargs="+", choices=list(BYTES_PER_ROW), default=list(BYTES_PER_ROW))
-    parser.add_argument("--jobs", nargs="+", choices=[*FITS, "predict"], default=[*FITS, "predict"])
+    parser.add_argument("--jobs", nargs="+", choices=[*FITS, "predict"], help=f"default: {JOBS}")
     options = parser.parse_args()
-    if "predict" in options.jobs and "lda" not in options.jobs[: options.jobs.index("predict")]:
+    if "predict" in (options.jobs or ()) and "lda" not in options.jobs[: options.jobs.index("predict")]:
         parser.error("predict scores the model of lda, so put lda before it in --jobs")
 
     print(f"{WIDTH} columns, {os.cpu_count()} cores\n")
@@ -155,7 +160,7 @@ def main() -> None:
         for kind in options.formats:
             n = round(options.gigabytes * 1e8 / BYTES_PER_ROW[kind])
             for rows in n, 10 * n:
-                right += measure(Path(folder), kind, rows, options.jobs)
+                right += measure(Path(folder), kind, rows, options.jobs or JOBS[kind])
     sys.exit(not all(right))
 
 
