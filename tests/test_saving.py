@@ -141,3 +141,15 @@ def test_a_pickle_drops_many_rows_but_not_what_they_were_for(monkeypatch):
     monkeypatch.setattr(fitted, "MOST_CELLS_COPIED", 100)
     assert len(pickle.dumps(model)) < X.nbytes
     assert_frame_equal(pickle.loads(pickle.dumps(model)).summary(), model.summary())
+
+
+def test_costly_standard_errors_are_saved_only_once_they_have_been_asked_for(monkeypatch, tmp_path):
+    monkeypatch.setattr(fitted, "MOST_UNASKED_WORK", 100)
+    model = gencls.GaussianNB().fit(X, np.where(np.arange(150) % 4, Y, np.nan))
+    model.save(tmp_path / "model")
+    with pytest.warns(UserWarning, match="before summary"):
+        assert gencls.load(tmp_path / "model").summary()["std_error"].isna().all()
+    expected = model.summary()
+    model.save(tmp_path / "model")
+    assert expected["std_error"].notna().all()
+    assert_frame_equal(gencls.load(tmp_path / "model").summary(), expected)

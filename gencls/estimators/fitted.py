@@ -14,6 +14,7 @@ from gencls.data.dataset import Table
 from gencls.data.schema import Schema
 from gencls.estimators.generative_model import GenerativeModel
 from gencls.estimators.goal import Prior
+from gencls.estimators.logistic_model import LogisticModel
 from gencls.estimators.model import Axes, Model, Rows
 from gencls.estimators.scoring import Finish
 from gencls.estimators.survey import Ledger
@@ -23,6 +24,7 @@ from gencls.result import Params, Result
 
 EXACT_CHAINS, EXACT_DRAWS, FEWEST_EXACT_DRAWS = 4, 1000, 100
 MOST_NUMBERS_DRAWN = 2**25
+MOST_UNASKED_WORK = 1e9  # Rows × parameters², for a Hessian by differentiation: a few seconds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +120,15 @@ class Fitted:
         return {name: np.sqrt((value**2).sum(0)) for name, value in changes.items()}
 
     def without_rows(self) -> "Fitted":
-        return self if self.rows is None else replace(self, rows=None, known_errors=self.standard_errors)
+        """With its standard errors worked out first, unless that would take far longer than the fit did."""
+        if self.rows is None:
+            return self
+        n_rows = len(self.rows.y) if isinstance(self.rows, Rows) else self.rows.data.census.rows.sum()
+        is_costly = float(n_rows) * self.model.n_parameters**2 > MOST_UNASKED_WORK
+        is_skipped = (
+            is_costly and not isinstance(self.model, LogisticModel) and "standard_errors" not in vars(self)
+        )
+        return replace(self, rows=None, known_errors={} if is_skipped else self.standard_errors)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out caches, and the training rows if they are many."""

@@ -21,8 +21,9 @@ def summary(fitted: Fitted) -> pd.DataFrame:
     is_twin = np.isnan(fitted.result.report.log_likelihood)  # Converted, not fitted, so it has no errors.
     if not (fitted.method == "bayes" or fitted.standard_errors or fitted.result.report.degenerate or is_twin):
         warn(
-            "This fit has no standard errors: its objective is flat in some direction, or it has over "
-            f"{MOST_DENSE_PARAMETERS:,} parameters. method='bayes' gives posterior intervals."
+            "This fit has no standard errors: its objective is flat in some direction, it has over "
+            f"{MOST_DENSE_PARAMETERS:,} parameters, or its rows were let go before summary() was first called. "
+            "method='bayes' gives posterior intervals."
         )
     parts = []
     for name, axes in fitted.axes.items():
