@@ -1,3 +1,4 @@
+import gc
 import tempfile
 
 import jax
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 matplotlib.use("Agg")
+gc.set_threshold(50_000, 20, 20)  # Tracing makes so many objects that collecting them is a tenth of the time.
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -52,6 +52,7 @@ def shrink(monkeypatch):
         monkeypatch.setattr(f"gencls.{module}.MOST_CELLS_COPIED", 10)
     monkeypatch.setattr("gencls.compute.matrix.PIECE_CELLS", 100)
     monkeypatch.setattr("gencls.compute.batches.BATCH_ROWS", 64)
+    monkeypatch.setattr("gencls.analytic.moments.FEW_ROWS", 0)
     monkeypatch.setattr("gencls.data.labels.LABELS_AT_A_TIME", 2)
 
 

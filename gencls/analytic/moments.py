@@ -2,12 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gencls.analytic.structure import Structure
+from gencls.analytic.structure import TIED, Structure
 from gencls.compute.batches import Batch, Batches
-from gencls.compute.matrix import Matrix, extent, read, select
+from gencls.compute.chunks import FEW_ROWS
+from gencls.compute.matrix import MOST_CELLS_COPIED, Matrix, extent, read, select
 from gencls.compute.rows import Kernel, padded_classes, sum_by_class, sum_rows
 
 TINY = np.finfo(float).tiny
@@ -65,8 +67,8 @@ def accumulate(
     rows = Batch(X, y, weight)
     pivot = _pivots(rows, n_classes) if fill is None else fill
     kernel = _full_sums if fill is None else _filled_sums
-    if len(y) == 0:
-        sums = _no_sums(structure, *pivot.shape)
+    if len(y) <= FEW_ROWS and len(y) * pivot.size <= MOST_CELLS_COPIED:
+        sums = _sums_of_few(structure, pivot, rows, is_filled=fill is not None)
     elif structure.diagonal:
         sums = _by_class(_diagonal_sums, pivot, rows)
         if np.isnan(sums.first).any():  # Looking out for holes would slow down all data that has none.
@@ -78,10 +80,17 @@ def accumulate(
         order = np.argsort(y.astype(np.min_scalar_type(n_classes)), kind="stable")
         members = np.split(order, np.bincount(y, minlength=n_classes).cumsum()[:-1])
         parts = [
-            sum_rows(kernel, pivot[k : k + 1], select(X, own), np.zeros(len(own), y.dtype), weight[own])
+            accumulate(
+                TIED,
+                select(X, own),
+                np.zeros(len(own), y.dtype),
+                weight[own],
+                1,
+                None if fill is None else fill[[k]],
+            )
             for k, own in enumerate(members)
         ]
-        sums = Sums(*map(np.concatenate, zip(*parts, strict=True)))
+        return Moments(*map(np.concatenate, zip(*parts, strict=True)))
     with np.errstate(invalid="ignore", over="ignore"):
         return centred(structure, sums, pivot)
 
@@ -91,11 +100,17 @@ def _by_class(kernel: Kernel, pivot: np.ndarray, rows: Batch) -> Sums:
     return Sums(*(part[: len(pivot)] for part in sums))
 
 
-def _no_sums(structure: Structure, n_classes: int, d: int) -> Sums:
+@np.errstate(invalid="ignore", over="ignore")
+def _sums_of_few(structure: Structure, pivot: np.ndarray, rows: Batch, is_filled: bool) -> Sums:
+    """What the kernels below add up, without their calls and their compiling."""
+    X, member = read(rows.X), (rows.y == np.arange(len(pivot))[:, None]) * rows.weight
+    is_seen, residual = ~np.isnan(X), X - pivot[rows.y]
+    if structure.diagonal or is_filled:
+        residual = np.where(is_seen, residual, 0.0)
     if structure.diagonal:
-        return Sums(*np.zeros((3, n_classes, d)))
-    n_matrices = 1 if structure.shared else n_classes
-    return Sums(np.zeros((n_classes, 1)), np.zeros((n_classes, d)), np.zeros((n_matrices, d, d)))
+        return Sums(member @ is_seen, member @ residual, member @ residual**2)
+    weights = rows.weight[None] if structure.shared else member
+    return Sums(member.sum(1, keepdims=True), member @ residual, (weights[:, None] * residual.T) @ residual)
 
 
 def _pivots(rows: Batch, n_classes: int) -> np.ndarray:
@@ -138,10 +153,14 @@ def _skipping_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:
 
 
 def _full_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:
-    root = jnp.sqrt(weight)
-    member, scaled = (y == jnp.arange(len(pivot))[:, None]) * root, _residual(pivot, X, y) * root[:, None]
-    count = (y == jnp.arange(len(pivot))[:, None]) @ weight
-    return Sums(count[:, None], member @ scaled, (scaled.T @ scaled)[None])
+    residual = _residual(pivot, X, y)
+    member = (y == jnp.arange(len(pivot))[:, None]) * weight
+    return Sums(member.sum(1, keepdims=True), member @ residual, weighted_outer(residual, weight)[None])
+
+
+def weighted_outer(rows: Any, weight: Any) -> Any:
+    """Σ weight · x xᵀ. Without the barrier XLA folds the transpose into a slower kind of product."""
+    return jax.lax.optimization_barrier(rows.T * weight) @ rows
 
 
 def _filled_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gencls.analytic.moments import weighted_outer
 from gencls.compute.precision import compiled
 from gencls.hyperparameters import Penalty
 from gencls.result import Params, Report, Result
@@ -33,11 +34,10 @@ def information(constants: tuple[Any, Params], X: Any, y: Any, weight: Any) -> A
     design = jnp.column_stack([Z, jnp.ones(len(Z))]) * jnp.sqrt(weight)[:, None]
     p = jax.nn.softmax(class_scores(params, Z))
     if len(params["coef"]) == 1:
-        rooted = design * jnp.sqrt(p[:, :1] * p[:, 1:])
-        return rooted.T @ rooted
+        return weighted_outer(design, p[:, 0] * p[:, 1])
     by_class = (p[:, :, None] * design[:, None, :]).reshape(len(Z), -1)
     own = (by_class.T @ design).reshape(p.shape[1], -1, design.shape[1])
-    return jax.scipy.linalg.block_diag(*own) - by_class.T @ by_class
+    return jax.scipy.linalg.block_diag(*own) - weighted_outer(by_class, 1.0)
 
 
 def fit(

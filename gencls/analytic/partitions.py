@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 
 from gencls.compute.batches import Batch, Batches
@@ -62,6 +61,8 @@ def _joined(*samples: _Sample) -> _Sample:
 
 
 def _by_k_means(points: np.ndarray, weight: np.ndarray, k: int, rng: np.random.RandomState) -> np.ndarray:
+    from sklearn.cluster import KMeans  # Slow to import, and only mixtures need it.
+
     return KMeans(k, n_init=1, max_iter=30, random_state=rng).fit(points, sample_weight=weight).labels_
 
 

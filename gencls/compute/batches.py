@@ -96,6 +96,15 @@ class Batches:
     def thinned(self, step: int) -> "Batches":
         return self.map(lambda batch: batch.take(np.arange(0, len(batch.y), step)))
 
+    def sample(self, step: int) -> "Batches":
+        """A copy of one row in every `step`, weighted to stand for the others."""
+        copies = (
+            Batch(np.ascontiguousarray(read(X)), y, step * weight) for X, y, weight in self.thinned(step)
+        )
+        return Batches.of(
+            [stack(*copies)], Place.PROCESSES if self.place is Place.PROCESSES else Place.MEMORY
+        )
+
     def unlabelled(self) -> "Batches":
         """All rows as one class."""
         return self.map(lambda batch: batch._replace(y=np.broadcast_to(np.int32(0), len(batch.y))))

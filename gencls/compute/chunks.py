@@ -1,6 +1,8 @@
 """Cutting a matrix into chunks of one fixed shape, so that a new row count compiles nothing."""
 
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +16,10 @@ from gencls.compute.matrix import Matrix, Selection, is_sparse, read, select
 ALIGNMENT = 64  # XLA reads a host array in place only at this many bytes' alignment.
 SLACK = ALIGNMENT // 8
 SPARSE_ROWS = 2048
+FEW_ROWS = 256  # For no more than these, each call into compiled code costs more than its arithmetic.
 CPU_BLOCK_ROWS, CPU_CHUNK_CELLS, CPU_CHUNK_BLOCKS = 256, 2**19, 64
 ACCELERATOR_ROWS, ACCELERATOR_CELLS = (2**10, 2**13, 2**16), 2**21
+_spare_buffers: deque[np.ndarray] = deque(maxlen=4)
 
 
 class Layout(NamedTuple):
@@ -35,6 +39,8 @@ class Layout(NamedTuple):
             size = min(rows, max(8, ACCELERATOR_CELLS // width))
             return cls(size, size, width)
         block = min(CPU_BLOCK_ROWS, max(8, CPU_CHUNK_CELLS // width))  # It stays in cache.
+        if n <= block:
+            return cls(block, block, width)
         return cls(block, block * min(CPU_CHUNK_BLOCKS, max(1, CPU_CHUNK_CELLS // (width * block))), width)
 
 
@@ -68,9 +74,11 @@ def chunks(X: Selection, spans: list[slice], layout: Layout) -> Iterator[Chunk]:
         elif (view := _in_place(part, layout)) is not None:
             yield view
         else:
-            buffer = _aligned(layout.size * layout.width + SLACK) if buffer is None else buffer
+            buffer = _buffer(layout.size * layout.width + SLACK) if buffer is None else buffer
             _copy(part, buffer[:-SLACK].reshape(layout.size, layout.width), layout.block)
             yield Chunk(buffer, 0, n)
+    if buffer is not None:
+        _spare_buffers.append(buffer)
 
 
 def is_on_device(X: Selection) -> bool:
@@ -111,7 +119,11 @@ def _copy(part: Selection, into: np.ndarray, block: int) -> None:
     into[n : max(1, -(-n // block)) * block] = into[0] if n else 0.0
 
 
-def _aligned(length: int) -> np.ndarray:
+def _buffer(length: int) -> np.ndarray:
+    """An aligned one, and if possible a used one: fresh pages cost more than filling them."""
+    with suppress(IndexError):
+        if len(used := _spare_buffers.pop()) == length:
+            return used
     spare = np.empty(length + SLACK)
     start = -spare.ctypes.data % ALIGNMENT // 8
     return spare[start : start + length]
@@ -120,7 +132,7 @@ def _aligned(length: int) -> np.ndarray:
 def padded(values: np.ndarray, size: int) -> np.ndarray:
     """With zeros added."""
     if len(values) == size:
-        return values
+        return np.ascontiguousarray(values)  # JAX's own copy of a broadcast array is slow.
     longer = np.zeros(size, values.dtype)
     longer[: len(values)] = values
     return longer

@@ -58,11 +58,13 @@ class Census(NamedTuple):
 
     @classmethod
     def of(cls, batch: Batch, n_classes: int) -> Self:
-        codes = np.add(batch.y, 1, dtype=np.intp)
+        codes = batch.y.astype(np.intp)
+        if codes.min(initial=0) < 0:
+            codes[codes < 0] = n_classes
         rows = np.bincount(codes, minlength=n_classes + 1)
         is_even = batch.weight.strides == (0,)
         weight = rows * batch.weight[:1].sum() if is_even else np.bincount(codes, batch.weight, len(rows))
-        return cls(np.roll(weight, -1).astype(float), np.roll(rows, -1))
+        return cls(weight.astype(float), rows)
 
     @property
     def counts(self) -> np.ndarray:

@@ -40,6 +40,10 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
 
 def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's index among them, or −1 if its label is missing."""
+    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < MOST_LEVELS:
+        occurs = np.zeros(int(labels.max()) + 1, bool)  # The usual case needs no hashing.
+        occurs[labels] = True
+        return np.flatnonzero(occurs).astype(labels.dtype), (occurs.cumsum(dtype=np.int32) - 1)[labels]
     starts = range(0, max(len(labels), 1), LABELS_AT_A_TIME)
     parts = [_factorised(labels[start : start + LABELS_AT_A_TIME]) for start in starts]
     ranks, found = pd.factorize(np.concatenate([found for _, found in parts]))

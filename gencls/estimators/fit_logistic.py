@@ -12,7 +12,8 @@ from gencls.data.dataset import Dataset
 from gencls.data.redundancy import distinct_rows, independent_columns, without_redundant
 from gencls.data.units import Units, doubtful_ends
 from gencls.estimators.degeneracy import RIDGE, columns, refuse_all_constant
-from gencls.estimators.goal import Goal
+from gencls.estimators.goal import Goal, Solver
+from gencls.estimators.logistic_curvature import with_head_start
 from gencls.estimators.logistic_model import MOST_COLUMNS_TO_WHITEN, LogisticModel
 from gencls.estimators.model import Rows
 from gencls.estimators.scoring import refuse_holes
@@ -20,6 +21,7 @@ from gencls.estimators.training import ManyRows, are_few, objective
 from gencls.exceptions import warn
 from gencls.hyperparameters import Flat, Penalty
 from gencls.inference import lbfgs
+from gencls.inference.objective import Objective
 from gencls.inference.problem import cold_start
 from gencls.inference.solve import solve
 from gencls.priors import Conjugate, Gaussian
@@ -36,16 +38,21 @@ def fit_logistic(
     moments = _pooled_moments(data)
     model = _specify(len(data.classes), _units(data, moments, prior, fit_intercept), prior, fit_intercept)
     rows = model.rows(data) if are_few(data) else ManyRows(data, _stand_in(moments, model.units))
+
+    def posed(solver: Solver) -> Objective:
+        target = objective(model, rows, goal.method, solver)
+        return with_head_start(target, int(data.census.rows.sum())) if target.passes else target
+
     if not goal.is_flat:
-        return model, solve(objective(model, rows, goal.method, solver), solver, seed), rows
+        return model, solve(posed(solver), solver, seed), rows
 
     # On separated classes the gradient vanishes too, so no solver's own verdict can be trusted.
-    target = objective(model, rows, goal.method, SEARCH)
+    target = posed(SEARCH)
     search = lbfgs.fit(target, SEARCH, cold_start(target.problem), whitenings=0)
     if (reason := _separation(model, data, search.params)) is None:
         if solver == LBFGS() and search.report.converged:
             return model, search, rows
-        return model, solve(objective(model, rows, goal.method, solver), solver, seed), rows
+        return model, solve(posed(solver), solver, seed), rows
     if solver == LBFGS():  # So faint a ridge holds the optimum loosely: go on until rounding stops progress.
         solver = LBFGS(tol=1e-14)
     width = len(model.units.kept)

@@ -11,6 +11,7 @@ from gencls.analytic.generative import ByBlock, Twin
 from gencls.analytic.moments import accumulate, compress, is_complete
 from gencls.analytic.structure import DIAGONAL, FULL, SHARED_DIAGONAL, SPHERICAL, TIED
 from gencls.compute.batches import Batch
+from gencls.compute.chunks import FEW_ROWS
 from gencls.compute.matrix import Matrix, missing_per_row, pieces, select
 from gencls.data.dataset import Table
 from gencls.data.schema import Schema
@@ -221,8 +222,9 @@ class GenerativeModel(Model):
             if is_point
             else None
         )
+        for_few = table.X.shape[0] <= FEW_ROWS
         scorer = replace(
-            generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_score),
+            generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_score, for_few),
             finish=finish,
             shift=shift,
             normalise_each=average,

@@ -20,7 +20,7 @@ from gencls.estimators.block import Block
 from gencls.estimators.scoring import Scorer, Standardiser, refuse_unscored, unscored_rows
 from gencls.result import Result, pool_chains
 
-_point_scorer, _predictive_scorer = compiled(Twin.scorer), compiled(Twin.predictive_scorer)
+_COMPILED = {prepare: compiled(prepare) for prepare in (Twin.scorer, Twin.predictive_scorer)}
 
 
 @register_static
@@ -28,25 +28,31 @@ _point_scorer, _predictive_scorer = compiled(Twin.scorer), compiled(Twin.predict
 class _Reader:
     twin: Twin
     score: Callable[..., Any]
-    takes_raw_params: bool
+    prepare: Callable[..., Any] | None
 
     def ready(self, params: Any) -> Any:
-        return self.twin.scorer(params) if self.takes_raw_params else params
+        return params if self.prepare is None else self.prepare(self.twin, params)
 
     def __call__(self, params: Any, Z: Any) -> Any:
         return self.score(self.twin, self.ready(params), Z)
 
 
-def scorer(twin: Twin, standardise: Standardiser, result: Result, score: Callable[..., Any]) -> Scorer:
-    """By draws if the result has them, else by the exact predictive, else at the estimate."""
+def scorer(
+    twin: Twin, standardise: Standardiser, result: Result, score: Callable[..., Any], for_few: bool = False
+) -> Scorer:
+    """By draws if the result has them, else by the exact predictive, else at the estimate.
+
+    `for_few` rows, the parameters are factorised in the same call that scores them.
+    """
     if result.draws is not None:
-        return Scorer(standardise, _Reader(twin, score, True), pool_chains(result.draws), over_draws=True)
-    ready = (
-        _point_scorer(twin, result.params)
-        if result.posterior is None
-        else _predictive_scorer(twin, result.posterior)
-    )
-    return Scorer(standardise, _Reader(twin, score, False), ready)
+        return Scorer(
+            standardise, _Reader(twin, score, Twin.scorer), pool_chains(result.draws), over_draws=True
+        )
+    is_point = result.posterior is None
+    prepare, given = (Twin.scorer, result.params) if is_point else (Twin.predictive_scorer, result.posterior)
+    if for_few:
+        return Scorer(standardise, _Reader(twin, score, prepare), given)
+    return Scorer(standardise, _Reader(twin, score, None), _COMPILED[prepare](twin, given))
 
 
 def skipping_holes(blocks: tuple[Block, ...], table: Table, general: Scorer, fast: Scorer) -> np.ndarray:

@@ -22,7 +22,7 @@ def as_is(scores: Any) -> Any:
 
 
 def probabilities(scores: Any) -> Any:
-    return jax.nn.softmax(scores)
+    return jax.nn.softmax(scores.T, 0).T  # Reducing over a short last axis does not vectorise.
 
 
 def log_probabilities(scores: Any) -> Any:
@@ -37,14 +37,14 @@ def log_probabilities(scores: Any) -> Any:
 class Standardiser:
     kept: Any = None
     centre: Any = None
-    scale: Any = None
+    inverse_scale: Any = None
 
     @classmethod
     def of(cls, width: int, kept: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> "Standardiser":
         is_identity = not centre.any() and (scale == 1).all()
         return cls(
             None if np.array_equal(kept, np.arange(width)) else kept,
-            *(() if is_identity else (centre, scale)),
+            *(() if is_identity else (centre, 1 / scale)),
         )
 
     def width(self, of_input: int) -> int:
@@ -52,7 +52,7 @@ class Standardiser:
 
     def __call__(self, X: Any) -> Any:
         X = X if self.kept is None else X[:, self.kept]
-        return X if self.centre is None else (X - self.centre) / self.scale
+        return X if self.centre is None else (X - self.centre) * self.inverse_scale
 
 
 @register_dataclass

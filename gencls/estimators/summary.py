@@ -22,8 +22,8 @@ def summary(fitted: Fitted) -> pd.DataFrame:
     if not (fitted.method == "bayes" or fitted.standard_errors or fitted.result.report.degenerate or is_twin):
         warn(
             "This fit has no standard errors: its objective is flat in some direction, it has over "
-            f"{MOST_DENSE_PARAMETERS:,} parameters, or its rows were let go before summary() was first called. "
-            "method='bayes' gives posterior intervals."
+            f"{MOST_DENSE_PARAMETERS:,} parameters, or its rows were let go before summary() was first "
+            "called. method='bayes' gives posterior intervals."
         )
     parts = []
     for name, axes in fitted.axes.items():

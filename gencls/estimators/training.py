@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from gencls.analytic.newton import information
 from gencls.compute.batches import Batches, Place
 from gencls.compute.matrix import MOST_CELLS_COPIED
 from gencls.compute.shards import spread
 from gencls.data.dataset import Dataset
+from gencls.estimators.logistic_curvature import LogisticObjective
 from gencls.estimators.logistic_model import LogisticModel
 from gencls.estimators.model import Model, Rows
 from gencls.exceptions import warn
-from gencls.inference.curvature import error_loadings, push_forward
+from gencls.inference.curvature import error_loadings
 from gencls.inference.objective import Objective, Pass
 from gencls.inference.problem import Term, unconstrain
 from gencls.inference.solve import MAKE_PASSES
@@ -92,19 +92,5 @@ def curvature_errors(model: Model, params: Params, rows: Rows | ManyRows, method
         warn("X has been changed in place since the fit, so the standard errors cannot be worked out. Refit.")
         return None
     if target.passes and isinstance(model, LogisticModel):
-        target = _LogisticCurvature(target.problem, target.passes, target.total_weight)
+        target = LogisticObjective.of(target)
     return error_loadings(target, u)
-
-
-class _LogisticCurvature(Objective):
-    """With the rows' Hessian in closed form: one pass, where differentiating takes one for each parameter."""
-
-    def hessian(self, u: np.ndarray) -> np.ndarray:
-        ((_, standardise, rows),), (params, _) = self.passes, replace(self, passes=()).evaluate(u)
-        changes = push_forward(self.problem, u, np.eye(len(u)))
-        intercept = changes.get("intercept", np.zeros(changes["coef"].shape[:2]))
-        jacobian = np.concatenate([changes["coef"], intercept[..., None]], -1).reshape(len(u), -1)
-        of_rows = jacobian @ rows.sum(information, (standardise, params)) @ jacobian.T
-        return (
-            Objective(self.problem, total_weight=self.total_weight).hessian(u) + of_rows / self.total_weight
-        )

@@ -26,7 +26,7 @@ class Pass(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """The log density of `problem`, plus the log-likelihood of the rows in `passes`.
+    """The log density of `problem`. With `passes`, its own rows have no weight, and theirs count instead.
 
     Attributes:
         total_weight: Of all rows. By default it is that of the problem's.
@@ -54,9 +54,12 @@ class Objective:
     def rebased(self, origin: np.ndarray, axes: np.ndarray) -> Self:
         return replace(self, problem=self.problem.rebased(origin, axes))
 
+    def params(self, u: np.ndarray) -> Params:
+        return _constrain(self._placed, u)
+
     def loss_and_gradient(self, u: np.ndarray) -> tuple[float, np.ndarray]:
         """Per unit of weight, so that step sizes and tolerances do not depend on the amount of data."""
-        of_passes = self._sum(_value_and_gradient, _constrain(self._placed, u)) if self.passes else None
+        of_passes = self._sweep(self.params(u)) if self.passes else None
         value, gradient = _density_and_gradient(self._placed, u, of_passes)
         return -float(value) / self.total_weight, -gradient / self.total_weight
 
@@ -69,8 +72,11 @@ class Objective:
 
     def evaluate(self, u: np.ndarray) -> tuple[Params, float]:
         """The parameters at u, and their log-likelihood."""
+        if self.passes:  # The problem's own rows have no weight.
+            params = self.params(u)
+            return params, self._of_passes(params)
         params, of_problem = _evaluate(self._placed, u)
-        return params, float(of_problem) + self._of_passes(params)
+        return params, float(of_problem)
 
     def draws(self, u: np.ndarray) -> tuple[Params, float]:
         """The parameters for u of shape (chain, draw, size), and the log-likelihood at their mean."""
@@ -78,7 +84,14 @@ class Objective:
         return draws, float(of_problem) + self._of_passes(mean_of(draws))
 
     def _of_passes(self, params: Params) -> float:
-        return float(self._sum(_value_and_gradient, params)[0]) if self.passes else 0.0
+        return float(self._sweep(params)[0]) if self.passes else 0.0
+
+    def _sweep(self, params: Params) -> tuple[Any, Params]:
+        """The last answer is kept, since a solver ends by asking for the likelihood where it stands."""
+        key = b"".join(value.tobytes() for value in params.values())
+        if vars(self).get("_swept", (None,))[0] != key:
+            vars(self)["_swept"] = key, self._sum(_value_and_gradient, params)
+        return vars(self)["_swept"][1]
 
     def _sum(self, kernel: Callable[..., Any], at: Any) -> Any:
         return reduce(
