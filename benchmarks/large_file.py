@@ -144,7 +144,7 @@ def measure(folder: Path, kind: str, n: int, jobs: list[str]) -> Iterator[bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gigabytes", type=float, default=2.8, help="size of the larger file of each format")
+    parser.add_argument("--gigabytes", type=float, default=2.4, help="size of the larger file of each format")
     parser.add_argument("--formats", nargs="+", choices=list(BYTES_PER_ROW), default=list(BYTES_PER_ROW))
     parser.add_argument("--jobs", nargs="+", choices=[*FITS, "predict"], help=f"default: {JOBS}")
     options = parser.parse_args()

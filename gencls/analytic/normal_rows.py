@@ -34,9 +34,10 @@ def log_density(structure: Structure, classes: Factored, X: Any, most_missing: i
     """log p(observed cells | y = k), shape (n, K). With `most_missing` 0, a NaN cell gives NaN."""
     mu, whitener = classes.mu, classes.whitener
     if structure.diagonal:
-        if classes.df is None and not most_missing:
-            return _radial(classes, _squared_distances(classes, X), X.shape[1]) + jnp.log(whitener).sum(-1)
-        cells = _radial(classes, ((X[:, None, :] - mu) * whitener) ** 2, 1) + jnp.log(whitener)
+        squared = ((X[:, None, :] - mu) * whitener) ** 2
+        if classes.df is None and not most_missing:  # With the logarithms kept out of the inner loop.
+            return _radial(classes, squared.sum(-1), X.shape[1]) + jnp.log(whitener).sum(-1)
+        cells = _radial(classes, squared, 1) + jnp.log(whitener)
         return (jnp.where(jnp.isnan(X)[:, None, :], 0.0, cells) if most_missing else cells).sum(-1)
     log_det_whitener = -linalg.log_det_from(whitener) / 2
     if most_missing:
@@ -47,22 +48,10 @@ def log_density(structure: Structure, classes: Factored, X: Any, most_missing: i
         n_seen = (~jnp.isnan(X)).sum(1)[:, None, None]
     else:
         n_seen = X.shape[1]
-        projected = (X @ whitener.reshape(-1, n_seen).T).reshape(len(X), -1, n_seen)
+        side_by_side = jax.lax.optimization_barrier(whitener.reshape(-1, n_seen).T)  # See `weighted_outer`.
+        projected = (X @ side_by_side).reshape(len(X), -1, n_seen)
         white = projected - (whitener @ mu[..., None])[..., 0]
     return _radial(classes, (white**2).sum(-1, keepdims=True), n_seen)[..., 0] + log_det_whitener
-
-
-def _squared_distances(classes: Factored, X: Any) -> Any:
-    """Under diagonal variances, shape (n, K). Expanding the square would be faster, but would cancel."""
-    if not devices.on_cpu():
-        return (((X[:, None, :] - classes.mu) * classes.whitener) ** 2).sum(-1)
-
-    def add_column(total: Any, column: tuple[Any, Any, Any]) -> tuple[Any, None]:
-        x, mu, whitener = column
-        return total + ((x - mu[:, None]) * whitener[:, None]) ** 2, None  # It vectorises along the rows.
-
-    zeros = jnp.zeros((len(classes.mu), len(X)))
-    return jax.lax.scan(add_column, zeros, (X.T, classes.mu.T, classes.whitener.T), unroll=10)[0].T
 
 
 def _radial(classes: Factored, squared: Any, p: Any) -> Any:
