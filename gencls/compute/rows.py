@@ -72,10 +72,10 @@ def sum_by_class(values: Any, y: Any, n_classes: int) -> Any:
     return (y == jnp.arange(n_classes)[:, None]).astype(values.dtype) @ values
 
 
-def padded_count(n: int) -> int:
+def padded_count(n: int, least: int = 32) -> int:
     """Round up to one of a few sizes, so that similar amounts of data share compiled code."""
     step = 2 ** (n - 1).bit_length() // (1 if n <= 256 else 8)
-    return max(32, -(-n // step) * step)
+    return max(least, -(-n // step) * step)
 
 
 def padded_classes(n_classes: int) -> int:

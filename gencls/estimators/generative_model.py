@@ -145,9 +145,9 @@ class GenerativeModel(Model):
         coordinates: dict[str, Any] = {}
         for block, span, prior in zip(self.blocks, self.spans, self.prior.blocks, strict=True):
             coordinates |= block.coordinates(rows._replace(Z=rows.Z[:, span]), prior)
-        terms = tuple(
-            self.term(group).padded() for group in self._by_gaps(rows, compressed=method == "bayes")
-        )
+        unpadded = map(self.term, self._by_gaps(rows, compressed=method == "bayes"))
+        # Each row with holes factorises a matrix, so padding costs more there.
+        terms = tuple(term.padded(16) if term.program.missing_cells else term.padded() for term in unpadded)
         method = "map" if method == "mle" and self.ridge else method
         return Problem.of(
             terms, method, coordinates, may_end_on_boundary=self.normal is None or self.is_mixture

@@ -27,10 +27,10 @@ class Term(NamedTuple):
     y: Any
     weight: Any
 
-    def padded(self) -> "Term":
+    def padded(self, least: int = 32) -> "Term":
         """With weightless copies of the first row added, up to a size that other fits share."""
         n = len(self.y)
-        size = padded_count(n)
+        size = padded_count(n, least)
         index = np.where(np.arange(size) < n, np.arange(size), 0)
         X = sparse_block(self.X, size) if scipy.sparse.issparse(self.X) else self.X[index]
         return Term(self.program, X, self.y[index], np.pad(self.weight, (0, size - n)))
