@@ -39,6 +39,14 @@ def test_every_row_counts_once(n):
     assert_array_equal(map_rows(doubled, None, select(X, rows)), 2 * X[rows])
 
 
+@pytest.mark.parametrize("offset", range(8))
+def test_rows_are_read_in_place_at_every_alignment(offset):
+    rows = np.empty(3 * X.size + 8)[offset : offset + 3 * X.size].reshape(-1, 4)
+    rows[:] = np.tile(X, (3, 1))
+    assert_array_equal(map_rows(doubled, None, rows), 2 * rows)
+    assert_array_equal(map_rows(doubled, None, rows[::-1]), 2 * rows[::-1])
+
+
 def test_statistics_far_from_the_origin_keep_their_precision():
     far = X + 1e9
     expected = np.cov((far - 1e9)[Y == 2].T, aweights=WEIGHT[Y == 2], ddof=0)

@@ -15,6 +15,7 @@ from examples import assert_same_fit, clusters, diagonal_program, mixed_table, o
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone
+from statsmodels.discrete.discrete_model import MNLogit
 
 from gencls import (
     LDA,
@@ -130,6 +131,22 @@ def test_laplace_by_passes_and_adam_from_a_copy(monkeypatch):
     shrink(monkeypatch)
     for model, plain in zip(models, expected, strict=True):
         assert_same_fit(model.fit(X, Y), plain, X, 1e-6)
+
+
+@pytest.mark.parametrize("has_rare_column", [False, True])
+def test_a_head_start_from_a_sample_changes_only_the_number_of_steps(has_rare_column, monkeypatch):
+    rows, labels = overlapping(n=6000)
+    if has_rare_column:  # The sample has none of it, and must then be ignored.
+        rows[:, 3] = np.arange(6000) % 200 == 7
+    shrink(monkeypatch)
+    monkeypatch.setattr("gencls.compute.matrix.PIECE_CELLS", 2**18)
+    monkeypatch.setattr("gencls.compute.batches.BATCH_ROWS", 6000)
+    cold = LogisticRegression().fit(rows, labels)
+    monkeypatch.setattr("gencls.estimators.logistic_curvature.FEWEST_ROWS", 600)
+    found = LogisticRegression().fit(rows, labels)
+    assert (found.report_.n_iter < cold.report_.n_iter) != has_rare_column
+    expected = MNLogit(labels, np.column_stack([rows, np.ones(6000)])).fit(disp=False, tol=1e-12).params
+    assert_allclose((found.coef_ - found.coef_[0])[1:], expected[:-1].T, rtol=1e-6)
 
 
 @pytest.mark.parametrize("quasi", [False, True])
