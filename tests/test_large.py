@@ -6,6 +6,7 @@ Most tests shrink the limits, so that 150 rows take the paths of a billion and m
 import pickle
 import tempfile
 import tracemalloc
+import warnings
 
 import jax
 import numpy as np
@@ -15,6 +16,7 @@ from examples import assert_same_fit, clusters, diagonal_program, mixed_table, o
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from statsmodels.discrete.discrete_model import MNLogit
 
 from gencls import (
@@ -131,6 +133,24 @@ def test_laplace_by_passes_and_adam_from_a_copy(monkeypatch):
     shrink(monkeypatch)
     for model, plain in zip(models, expected, strict=True):
         assert_same_fit(model.fit(X, Y), plain, X, 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings",
+    [{"method": "map", "solver": "sgd"}, {"method": "bayes", "solver": solvers.SVI(batch_size=32)}],
+    ids=["sgd", "svi"],
+)
+def test_minibatches_come_from_samples_and_not_from_a_copy(settings, monkeypatch):
+    rows, labels = overlapping(n=60_000)
+    weight = np.where(labels == 0, 9.0, 0.5)
+    expected = LogisticRegression(method="map").fit(rows, labels, weight).predict_proba(X)
+    monkeypatch.setattr("gencls.data.dataset.MOST_CELLS_COPIED", 10)
+    monkeypatch.delattr("gencls.estimators.model.Model.rows")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore" if settings["method"] == "bayes" else "error", ConvergenceWarning)
+        found = LogisticRegression(random_state=0, **settings).fit(rows, labels, weight)
+    assert_allclose(found.predict_proba(X), expected, atol=0.02)
 
 
 @pytest.mark.parametrize("has_rare_column", [False, True])

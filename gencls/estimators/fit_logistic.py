@@ -26,7 +26,7 @@ from gencls.inference.problem import cold_start
 from gencls.inference.solve import solve
 from gencls.priors import Conjugate, Gaussian
 from gencls.result import Params, Result
-from gencls.solvers import LBFGS
+from gencls.solvers import LBFGS, Laplace
 
 SEARCH = LBFGS(max_iter=1000)
 
@@ -41,7 +41,8 @@ def fit_logistic(
 
     def posed(solver: Solver) -> Objective:
         target = objective(model, rows, goal.method, solver)
-        return with_head_start(target, int(data.census.rows.sum())) if target.passes else target
+        takes_head_start = target.passes and isinstance(solver, LBFGS | Laplace)
+        return with_head_start(target, int(data.census.rows.sum())) if takes_head_start else target
 
     if not goal.is_flat:
         return model, solve(posed(solver), solver, seed), rows

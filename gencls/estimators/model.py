@@ -85,7 +85,7 @@ class Model(ABC):
             raise ValueError("This needs all rows in one process, but they are spread over several.")
         if data.schema.container != "sparse":
             what = f"Holding {data.census.rows.sum():,} rows for this solver"
-            remedy = "Use a closed form, 'em', 'lbfgs' or 'laplace', which read the rows where they lie."
+            remedy = "A closed form, 'em', 'lbfgs', 'laplace' and any solver with a batch_size need no copy."
             require_memory(3 * data.census.rows.sum() * data.schema.width, what, remedy)
         return Rows(*stack(*(batch._replace(X=self.standardise(batch.X)) for batch in data.batches)))
 

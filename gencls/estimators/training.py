@@ -16,7 +16,7 @@ from gencls.exceptions import warn
 from gencls.inference.curvature import error_loadings
 from gencls.inference.objective import Objective, Pass
 from gencls.inference.problem import Term, unconstrain
-from gencls.inference.solve import MAKE_PASSES
+from gencls.inference.solve import makes_passes
 from gencls.result import Params
 from gencls.solvers import LBFGS
 
@@ -61,19 +61,19 @@ def to_keep(
 
 def objective(model: Model, rows: Rows | ManyRows, method: str, solver: Any) -> Objective:
     """What `solver` works on. One that cannot make passes needs all rows in memory, or in shards."""
-    if isinstance(rows, Rows) or not (isinstance(solver, MAKE_PASSES) or rows.place.is_sharded):
+    if isinstance(rows, Rows) or not (makes_passes(solver) or rows.place.is_sharded):
         return Objective(model.problem(in_memory(model, rows), method))
+    if getattr(solver, "batch_size", None) and rows.place is Place.PROCESSES:
+        raise ValueError(
+            "Minibatches cannot be drawn across processes. Leave out batch_size, or use 'lbfgs'."
+        )
     outline, batches = model.problem(rows.stand_in, method), rows.data.batches.for_many_passes()
     one_row = Rows(rows.stand_in.Z[:1], np.zeros(1, np.int32), np.zeros(1))
     groups = [(model.term(example).program, group) for example, group in model.groups(batches, one_row)]
-    if isinstance(solver, MAKE_PASSES):
+    if makes_passes(solver):
         passes = tuple(Pass(program, model.standardiser, group) for program, group in groups)
         return Objective(
             replace(outline, terms=(model.term(one_row),)), passes, rows.data.census.weight.sum()
-        )
-    if getattr(solver, "batch_size", None):
-        raise ValueError(
-            "Minibatches cannot be drawn from sharded rows. Leave out batch_size, or use 'lbfgs'."
         )
     terms = tuple(Term(program, *_on_devices(model, group, one_row)) for program, group in groups)
     return Objective(replace(outline, terms=terms), total_weight=rows.data.census.weight.sum())

@@ -13,6 +13,7 @@ from gencls.inference.problem import Problem, constrain, loss
 from gencls.result import Params
 
 MOST_DENSE_PARAMETERS = 3000
+CURVATURE_ROWS = 16_000
 FLATTEST = 1e-13  # Relative curvature below this is rounding error.
 
 
@@ -46,9 +47,18 @@ def error_loadings(objective: Objective, u: np.ndarray) -> Params | None:
     return None if root is None else push_forward(objective.problem, u, root.T)
 
 
-@compiled
-def newton_distance(problem: Problem, u: Any) -> Any:
+def newton_distance(objective: Objective, u: np.ndarray) -> float:
     """How far a Newton step would move. Unlike the gradient, this is large along a flat direction."""
+    if not objective.passes:
+        return float(_newton_distance(objective.in_one_piece, u))
+    # The curvature of a sample will do, but only all rows can say what the slope is.
+    sample = objective.sampled(max(CURVATURE_ROWS, 20 * len(u)), np.random.RandomState(0))
+    return float(_newton_distance(sample, u, objective.loss_and_gradient(u)[1]))
+
+
+@compiled
+def _newton_distance(problem: Problem, u: Any, slope: Any = None) -> Any:
     gradient, hessian_times = jax.linearize(jax.grad(partial(loss, problem)), u)
+    gradient = gradient if slope is None else slope
     step, _ = jax.scipy.sparse.linalg.cg(hessian_times, gradient, tol=1e-4, maxiter=200)
     return jnp.maximum(jnp.abs(step).max(), jnp.abs(gradient).max() / 10)

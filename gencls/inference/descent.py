@@ -27,17 +27,16 @@ Loss = Callable[[Problem, Any, Any], Any]
 class _Recipe(NamedTuple):
     """What a compiled chunk is specific to."""
 
-    objective: Loss
+    loss_at: Loss
     optimizer: Any
     batch_size: int | None
 
 
 def fit(objective: Objective, settings: Optax, start: np.ndarray, seed: int) -> Result:
-    problem = objective.in_one_piece
-    u, losses = descend(_point_loss, problem, settings, start, seed)
+    u, losses = descend(_point_loss, objective, settings, start, seed)
     params, log_likelihood = objective.evaluate(u)
     name = settings.optimizer if isinstance(settings.optimizer, str) else "optax"
-    converged = bool(newton_distance(problem, u) <= settings.tol)
+    converged = newton_distance(objective, u) <= settings.tol
     trace = -losses * objective.total_weight
     return Result(params, Report(name, converged, settings.steps, log_likelihood, trace=trace))
 
@@ -48,15 +47,22 @@ def _point_loss(problem: Problem, u: Any, key: Any) -> Any:
 
 @in_float64
 def descend(
-    objective: Loss, problem: Problem, settings: Optax | SVI, start: Any, seed: int
+    loss_at: Loss, objective: Objective, settings: Optax | SVI, start: Any, seed: int
 ) -> tuple[Any, np.ndarray]:
-    """Minimise `objective(problem, position, key)`. Returns the last position and the loss at each step."""
-    recipe = _Recipe(objective, settings.optimizer, settings.batch_size)
+    """Minimise `loss_at(problem, position, key)`. Returns the last position and the loss at each step."""
+    recipe = _Recipe(loss_at, settings.optimizer, settings.batch_size)
     schedule = float(settings.learning_rate or LEARNING_RATE), settings.steps
     state, losses = _begin(recipe, schedule, start), []
+    rng = np.random.RandomState(seed)
     with progress("optax", settings.steps) as advance:
         for first in range(0, settings.steps, CHUNK_STEPS):
             count = min(CHUNK_STEPS, settings.steps - first)
+            # Rows that lie elsewhere are fetched a sample at a time, and the minibatches drawn from that.
+            problem = (
+                objective.sampled(CHUNK_STEPS * settings.batch_size, rng)
+                if settings.batch_size
+                else objective.in_one_piece
+            )
             state, chunk = _advance(recipe, schedule, problem, state, seed, first, count)
             losses.append(np.asarray(chunk)[:count])
             advance(count)
@@ -114,7 +120,7 @@ def _advance(
         batch = _minibatch(problem, recipe.batch_size, batch_key)
 
         def objective(position: Any) -> Any:
-            return recipe.objective(batch, position, key)
+            return recipe.loss_at(batch, position, key)
 
         value, gradient = jax.value_and_grad(objective)(position)
         move, moved = optimizer.update(

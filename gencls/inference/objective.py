@@ -51,6 +51,20 @@ class Objective:
         assert not self.passes
         return self._placed
 
+    def sampled(self, n_rows: int, rng: np.random.RandomState) -> Problem:
+        """A problem of about `n_rows` random rows that stand for all. Without passes, it has them all."""
+        if not self.passes:
+            return self._placed
+        least_weight = self.total_weight / n_rows
+        terms = []
+        for program, prepare, rows in self.passes:
+            X, y, weight = rows.where(
+                lambda batch: rng.rand(len(batch.y)) * least_weight < batch.weight
+            ).local_rows()
+            if len(y):
+                terms.append(Term(program, prepare(X), y, np.maximum(weight, least_weight)).padded())
+        return replace(self.problem, terms=tuple(terms))
+
     def rebased(self, origin: np.ndarray, axes: np.ndarray) -> Self:
         return replace(self, problem=self.problem.rebased(origin, axes))
 

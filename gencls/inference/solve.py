@@ -14,8 +14,11 @@ from gencls.result import Params, Result, mean_of
 from gencls.solvers import LBFGS, NUTS, SVI, Laplace, Optax
 
 Generic = LBFGS | Optax | NUTS | SVI | Laplace
-MAKE_PASSES = LBFGS | Laplace
-"""The solvers that the host drives, and whose rows can therefore stay where they are."""
+
+
+def makes_passes(settings: Generic) -> bool:
+    """Whether the host drives this solver or feeds it samples, so that the rows can stay where they are."""
+    return isinstance(settings, LBFGS | Laplace) or bool(getattr(settings, "batch_size", None))
 
 
 def solve(

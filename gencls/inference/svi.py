@@ -83,9 +83,8 @@ def fit(objective: Objective, settings: SVI, start: np.ndarray, seed: int) -> Re
     if name == "auto":
         name = "multivariate" if len(start) <= MOST_PARAMETERS_FOR_MULTIVARIATE else "diagonal"
     objective, centre = whitened(objective, start)
-    problem = objective.in_one_piece
-    guide = _Guide(name, len(start), problem.basis is not None)
-    free, losses = descend(guide, problem, settings, _start(guide, centre), seed)
+    guide = _Guide(name, len(start), objective.problem.basis is not None)
+    free, losses = descend(guide, objective, settings, _start(guide, centre), seed)
     draws, log_likelihood = objective.draws(_draw(guide, free, np.empty((1, settings.draws)), seed))
     elbo = -losses * objective.total_weight
     report = Report("svi", _has_levelled_off(elbo), settings.steps, log_likelihood, trace=elbo)
