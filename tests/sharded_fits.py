@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -54,7 +55,9 @@ def on_devices(folder):
         by_row = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "rows"), jax.P("rows"))
         rows = jax.device_put(with_holes(X), by_row)
     np.save(folder / "proba.npy", GaussianNB().fit(rows, Y.astype(str)).predict_proba(rows))
-    (folder / "refusal").write_text(refusal(lambda: LDA().fit(*shard_rows(X[:-1], Y[:-1])[:2])))
+    unweighted = shard_rows(X[:-1] > 0, Y[:-1])[:2]
+    models = LDA(), NaiveBayes(families="categorical")
+    (folder / "refusal").write_text("".join(refusal(partial(model.fit, *unweighted)) for model in models))
 
 
 def in_processes(folder, process):

@@ -28,8 +28,10 @@ from gencls import (
     GaussianNB,
     LogisticRegression,
     NaiveBayes,
+    load,
     solvers,
 )
+from gencls.compute.batches import Place
 from gencls.estimators.batched import fit_batches
 
 X, Y = overlapping()
@@ -193,14 +195,41 @@ def test_an_error_names_the_row_among_all_batches(model, monkeypatch):
         fit_batches(clone(model), lambda: iter(parts))
 
 
-def test_the_temporary_file_goes_with_the_model(monkeypatch, tmp_path):
+def test_the_temporary_file_has_no_name_to_outlive_the_process(monkeypatch, tmp_path):
     shrink(monkeypatch)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     model = in_batches(LogisticRegression(), X, Y)
     assert model.target_name_ == "kind"
-    assert len(list(tmp_path.iterdir())) == 1
-    del model
     assert not list(tmp_path.iterdir())
+    assert model.summary()["std_error"].notna().all()
+
+
+def test_a_model_is_saved_even_if_its_rows_are_gone(monkeypatch, tmp_path):
+    shrink(monkeypatch)
+    np.save(tmp_path / "X.npy", X)
+    on_device = jax.device_put(X)
+    models = [LogisticRegression().fit(rows, Y) for rows in (np.load(tmp_path / "X.npy", "r"), on_device)]
+    np.save(tmp_path / "X.npy", X[:10])
+    on_device.delete()
+    for model in models:
+        with pytest.warns(UserWarning, match="changed in place"):
+            model.save(tmp_path / "model")
+        assert_allclose(load(tmp_path / "model").coef_, model.coef_)
+
+
+def test_a_map_is_known_through_a_frame_or_a_view(monkeypatch, tmp_path):
+    shrink(monkeypatch)
+    np.save(tmp_path / "X.npy", X)
+    mapped = np.load(tmp_path / "X.npy", "r")
+    views = pd.DataFrame(mapped, copy=False), np.lib.stride_tricks.sliding_window_view(mapped[:, 0], 1), X
+    places = [LDA()._dataset(rows, Y, None).batches.place for rows in views]
+    assert places == [Place.MAPPED, Place.MAPPED, Place.MEMORY]
+
+
+def test_big_endian_arrays():
+    rows = np.column_stack([X[:, 0], X[:, 1] > 0])
+    model = NaiveBayes(families={1: "categorical"})
+    assert_same_fit(clone(model).fit(rows.astype(">f8"), (Y - 1).astype(">i4")), model.fit(rows, Y - 1), rows)
 
 
 @pytest.mark.parametrize(

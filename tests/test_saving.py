@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from examples import diagonal_program, overlapping, saved_model_rows
+from examples import assert_same_fit, diagonal_program, overlapping, saved_model_rows
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from sklearn.base import clone
 
 import gencls
 from gencls import LDA, GaussianNB, LogisticRegression, NaiveBayes, priors, solvers
@@ -153,3 +154,18 @@ def test_costly_standard_errors_are_saved_only_once_they_have_been_asked_for(mon
     model.save(tmp_path / "model")
     assert expected["std_error"].notna().all()
     assert_frame_equal(gencls.load(tmp_path / "model").summary(), expected)
+
+
+@pytest.mark.parametrize(
+    "folder", sorted((Path(__file__).parent / "saved").glob("format_*")), ids=lambda path: path.name
+)
+def test_models_of_every_format_go_on_learning(folder):
+    for name in "lda", "qda", "nb":
+        rows, labels = saved_model_rows(name)
+        model = (
+            gencls.load(folder / f"{name}.gencls").set_params(predictive="joint").partial_fit(rows, labels)
+        )
+        assert_same_fit(model, clone(model).fit(rows, labels, np.full(150, 2)), rows)
+    rest = labels != "a"
+    model = gencls.load(folder / "one_class.stream").partial_fit(rows[rest], labels[rest])
+    assert_same_fit(model, clone(model).fit(rows, labels), rows)

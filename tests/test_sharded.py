@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 import sharded_fits
 from examples import assert_same_fit, with_holes
@@ -61,7 +62,7 @@ def test_several_devices(tmp_path):
         assert_as_in_one_process(tmp_path / f"{name}.gencls", name)
     expected = gencls.GaussianNB().fit(with_holes(X), Y).predict_proba(with_holes(X))
     assert_allclose(np.load(tmp_path / "proba.npy"), expected, atol=1e-12)
-    assert "holds inf" in (tmp_path / "refusal").read_text()
+    assert (tmp_path / "refusal").read_text().count("holds inf") == 2
 
 
 @pytest.mark.slow
@@ -103,3 +104,12 @@ def test_what_a_device_cannot_hold_is_refused():
 
 def test_sharding_over_one_device_keeps_float64_and_the_labels():
     assert_same_fit(gencls.QDA().fit(*gencls.shard_rows(X + 1e4, Y)), gencls.QDA().fit(X + 1e4, Y), X + 1e4)
+
+
+def test_masks_are_kept_and_names_are_not_lost_in_silence():
+    masked = np.ma.masked_equal(np.nan_to_num(with_holes(X), nan=-9999), -9999)
+    assert_same_fit(
+        gencls.GaussianNB().fit(*gencls.shard_rows(masked, Y)), gencls.GaussianNB().fit(with_holes(X), Y), X
+    )
+    with pytest.raises(TypeError, match="column names"):
+        gencls.shard_rows(pd.DataFrame(X), Y)

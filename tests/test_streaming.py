@@ -188,3 +188,48 @@ def test_what_needs_the_rows_is_refused_at_once():
     model = NaiveBayes().partial_fit(TABLE, LABELS).set_params(families={"visits": "poisson"})
     with pytest.raises(ValueError, match="'visits' has so far been 'gaussian'"):
         model.partial_fit(TABLE, LABELS)
+
+
+@pytest.mark.parametrize("values", [X[:, 3] + 100, TABLE["colour"]], ids=["numbers", "text"])
+def test_a_column_that_starts_empty_is_missing_and_not_zero(values):
+    table = pd.DataFrame(X[:, :3]).assign(late=values)
+    first, holed = table[:50].assign(late=None), table.assign(late=table["late"].mask(table.index < 50))
+    with pytest.raises(ValueError, match="'late' has no value in the earlier batches"):
+        LDA().partial_fit(first, Y[:50]).partial_fit(table[50:], Y[50:])
+    found = GaussianNB().partial_fit(first, Y[:50]).partial_fit(table[50:], Y[50:])
+    assert_same_fit(found, GaussianNB().fit(holed, Y), holed)
+    assert GaussianNB().partial_fit(first[["late"]], Y[:50]).n_features_in_ == 1
+
+
+def test_labels_are_matched_across_units_and_never_dropped():
+    days = np.array(["2020-01-01", "2020-02-01", "2020-03-01"], "M8[s]")[Y]
+    model = LDA().partial_fit(X[:100], days[:100], classes=pd.Series(days.astype("M8[ns]")).unique())
+    assert_same_fit(model.partial_fit(X[100:], days[100:].astype("M8[ns]")), LDA().fit(X, days), X)
+    for before, after in (Y.astype(bytes), Y), (Y / 10, (Y / 10).astype(np.float32)), (days, Y):
+        with pytest.raises(ValueError, match="same type in every batch"):
+            LDA().partial_fit(X, before).partial_fit(X, after)
+
+
+def test_a_row_of_whole_numbers_does_not_refute_a_relation_in_float32():
+    rows = X.astype(np.float32)
+    rows[[30, 149]] = [0, 0, 0, 0], [1, 2, 0, 3]
+    rows[:, 3] = rows[:, 0] + rows[:, 1]
+    assert streamed(LDA(), rows, Y, np.arange(150), sizes=[1] * 149).n_parameters_ == 2 + 3 * 3 + 6
+
+
+def test_a_stream_waits_for_every_class_in_its_class_prior(tmp_path):
+    model = LDA(class_prior=[0.2, 0.3, 0.5]).partial_fit(X[Y < 2], Y[Y < 2])
+    with pytest.raises(NotFittedError, match="class_prior"):
+        model.predict(X)
+    model.save(tmp_path / "model")
+    assert_same_fit(
+        gencls.load(tmp_path / "model").partial_fit(X[Y == 2], Y[Y == 2]), clone(model).fit(X, Y), X
+    )
+
+
+def test_a_million_weights_do_not_add_up_to_a_missing_cell():
+    rows, labels = np.tile(X, (7000, 1)), np.tile(Y, 7000)
+    GaussianNB(solver="lbfgs").partial_fit(rows, labels, sample_weight=np.full(len(rows), 0.1))
+    rows[5] = np.nan
+    with pytest.raises(ValueError, match="keeps no rows"):
+        GaussianNB(solver="lbfgs").partial_fit(rows, labels, sample_weight=np.full(len(rows), 0.1))

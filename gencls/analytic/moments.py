@@ -67,7 +67,7 @@ def accumulate(
     rows = Batch(X, y, weight)
     pivot = _pivots(rows, n_classes) if fill is None else fill
     kernel = _full_sums if fill is None else _filled_sums
-    if len(y) <= FEW_ROWS and len(y) * pivot.size <= MOST_CELLS_COPIED:
+    if pivot.size == 0 or (len(y) <= FEW_ROWS and len(y) * pivot.size <= MOST_CELLS_COPIED):
         sums = _sums_of_few(structure, pivot, rows, is_filled=fill is not None)
     elif structure.diagonal:
         sums = _by_class(_diagonal_sums, pivot, rows)
@@ -207,8 +207,8 @@ def standardised(moments: Moments, kept: np.ndarray, centre: np.ndarray, scale: 
 
 
 def is_complete(moments: Moments, counts: np.ndarray) -> bool:
-    """Whether no cell was missing, given each class's weight."""
-    return np.allclose(moments.seen, counts[:, None], rtol=1e-12, atol=0)
+    """Whether no cell was missing, given each class's weight, which was summed in another order."""
+    return np.allclose(moments.seen, counts[:, None], rtol=1e-9, atol=0)
 
 
 def compress(moments: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

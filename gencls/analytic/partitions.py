@@ -56,7 +56,9 @@ def _joined(*samples: _Sample) -> _Sample:
     fingerprint, points, weight = map(np.concatenate, zip(*samples, strict=True))
     distinct, first, copies = np.unique(fingerprint, return_index=True, return_inverse=True)
     lottery = distinct * 10.0 ** (DECIMALS + 2) % 1
-    drawn = lottery <= (np.partition(lottery, MOST_ROWS)[MOST_ROWS] if len(lottery) > MOST_ROWS else 1)
+    drawn = lottery <= (
+        np.partition(lottery, MOST_ROWS - 1)[MOST_ROWS - 1] if len(lottery) > MOST_ROWS else 1
+    )
     return _Sample(distinct[drawn], points[first[drawn]], np.bincount(copies, weight)[drawn])
 
 

@@ -4,12 +4,12 @@ A fit touches its rows only by reducing over these, so it is written once for al
 """
 
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import reduce
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -172,28 +172,29 @@ def _at_hand(X: Selection) -> Matrix:
 
 
 class _Spool:
-    """Batches written to a temporary folder, which goes when nothing refers to them any more."""
+    """Batches in a nameless temporary file, which goes with this object or, at the latest, the process."""
 
     def __init__(self, batches: Iterable[Batch]) -> None:
-        folder = tempfile.TemporaryDirectory(prefix="gencls-")
-        weakref.finalize(self, folder.cleanup)
-        self._path, self._count = Path(folder.name) / "rows", 0
+        self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._starts: list[int] = []
+        for X, y, weight in batches:
+            self._starts.append(self._file.tell())
+            self._write(np.ascontiguousarray(read(X)), positions(X), y, weight)
+
+    def _write(self, *arrays: np.ndarray) -> None:
         try:
-            with self._path.open("wb") as file:
-                for X, y, weight in batches:
-                    self._count += 1
-                    for array in np.ascontiguousarray(read(X)), positions(X), y, weight:
-                        np.save(file, array)
+            for array in arrays:
+                np.save(self._file, array)
         except OSError as error:
-            if error.filename is not None:  # It is about the user's own file.
-                raise
             raise OSError(
                 f"The rows could not be written to {tempfile.gettempdir()}, where they take 8 bytes a cell "
                 f"during the fit ({error}). Set TMPDIR to a folder with room."
             ) from error
 
     def __call__(self) -> Iterator[Batch]:
-        with self._path.open("rb") as file:
-            for _ in range(self._count):
-                X, places, y, weight = (np.load(file) for _ in range(4))
-                yield Batch(Selection(X, range(len(X)), places=places), y, weight)
+        for start in self._starts:
+            with self._lock:
+                self._file.seek(start)
+                X, places, y, weight = (np.load(self._file) for _ in range(4))
+            yield Batch(Selection(X, range(len(X)), places=places), y, weight)

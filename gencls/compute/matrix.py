@@ -62,11 +62,29 @@ def is_sparse(X: Matrix) -> bool:
     return scipy.sparse.issparse(X.base if isinstance(X, Selection) else X)
 
 
-def is_mapped(array: Any) -> bool:
-    """Whether this is a memory-mapped file, or a view of one."""
-    while isinstance(array, np.ndarray):
-        array = array.base
-    return isinstance(array, mmap.mmap)
+def is_mapped(X: Matrix) -> bool:
+    return any(isinstance(owner, mmap.mmap) for owner in _owners(X))
+
+
+def is_intact(X: Matrix) -> bool:
+    """False if its device array is gone, or its mapped file has shrunk: reading that kills the process."""
+    for owner in _owners(X):
+        if isinstance(owner, jax.Array) and owner.is_deleted():
+            return False
+        file = owner.base if isinstance(owner, np.memmap) else None
+        if isinstance(file, mmap.mmap) and (file.closed or file.size() < owner.offset + owner.nbytes):
+            return False
+    return True
+
+
+def _owners(X: Any) -> Iterator[Any]:
+    """X, and everything that it is a view of."""
+    yield X
+    if isinstance(columns := getattr(X, "columns", None), list):
+        for column in columns:
+            yield from _owners(column)
+    elif (inner := X.obj if isinstance(X, memoryview) else getattr(X, "base", None)) is not None:
+        yield from _owners(inner)
 
 
 def read(X: Matrix, dtype: Any = float) -> Any:

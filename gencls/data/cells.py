@@ -41,7 +41,8 @@ class Cells:
     def column(self, index: int) -> pd.Series:
         if self.is_frame:
             return self.values.iloc[:, index]
-        return pd.Series(np.asarray(self.values)[:, index], copy=False)
+        column = np.asarray(self.values)[:, index]
+        return pd.Series(column.astype(column.dtype.newbyteorder("="), copy=False), copy=False)
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(

@@ -68,8 +68,10 @@ class Intake:
             return self._sharded(X, y, sample_weight)
         part = self._part(X, y, sample_weight, 0)
         layout = self._grown(None, part)
-        place = Place.MAPPED if is_mapped(part.cells.values) else Place.MEMORY
-        return self._checked(layout, Batches.of(self._coded(layout, part).cut(), place))
+        batch = self._coded(layout, part)
+        return self._checked(
+            layout, Batches.of(batch.cut(), Place.MAPPED if is_mapped(batch.X) else Place.MEMORY)
+        )
 
     def in_batches(self, batches: Callable[[], Iterable[tuple[Any, Any, Any]]]) -> Dataset:
         """Reads them twice: for their classes and levels, and then to a temporary file."""
@@ -111,6 +113,10 @@ class Intake:
             layout, place = read_here(), Place.DEVICES
         else:
             layout, place = _across_processes(read_here), Place.PROCESSES
+        if any(np.inf in levels for levels in layout.schema.levels.values()):
+            raise ValueError(
+                "X holds inf as a level. Pass the weights from shard_rows, which mark its padding."
+            )
         return self._checked(layout, Batches.of((self._coded(layout, part) for part in parts), place))
 
     def _part(self, X: Any, y: Any, sample_weight: Any, first_row: int) -> _Part:

@@ -1,5 +1,6 @@
 """Class labels, levels and row weights."""
 
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -29,6 +30,7 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
     labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
     if labels.dtype.kind == "U" and (labels == "nan").any():
         labels = np.where(labels == "nan", np.array(None), labels)
+    labels = labels.astype(labels.dtype.newbyteorder("="), copy=False)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = column_or_1d(labels, warn=True)
     if labels.ndim != 1:
@@ -68,18 +70,24 @@ def _factorised(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def join_classes(earlier: np.ndarray, new: np.ndarray) -> np.ndarray:
     if len(earlier) == 0 or len(new) == 0:
         return earlier if len(earlier) else new
-    if differ_in_type(earlier.tolist(), new.tolist()):
-        raise ValueError(
-            f"y held labels such as {earlier.tolist()[0]!r}, but now holds {new.tolist()[0]!r}. "
-            "Give it the same type in every batch."
-        )
-    return encode_labels(np.concatenate([earlier, new]))[0]
+    is_rounded = {earlier.dtype.kind, new.dtype.kind} == {"f"} and earlier.dtype != new.dtype
+    if not differ_in_type(earlier.tolist(), new.tolist()) and not (is_rounded and (new % 1).any()):
+        with suppress(TypeError):
+            joined, _ = encode_labels(np.concatenate([earlier, new]))
+            if all((places_among(side, joined) >= 0).all() for side in (earlier, new)):
+                return joined
+    raise ValueError(
+        f"y held labels such as {earlier[0]!r}, but now holds {new[0]!r}. "
+        "Give it the same type in every batch."
+    )
 
 
 def places_among(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The index of each of a few labels among the classes, or −1."""
-    index = {label: place for place, label in enumerate(classes.tolist())}
-    return np.array([index.get(label, -1) for label in labels.tolist()], int)
+    # As Python objects, the same time would be a date in one unit and a number in another.
+    wanted, held = (list(side) if side.dtype.kind in "mM" else side.tolist() for side in (labels, classes))
+    index = {label: place for place, label in enumerate(held)}
+    return np.array([index.get(label, -1) for label in wanted], int)
 
 
 def check_classes(classes: np.ndarray, n_rows: float, final: bool = True) -> None:

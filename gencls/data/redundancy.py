@@ -16,56 +16,57 @@ REDUNDANT = 1e-12  # The share of a column's variance that the earlier columns l
 EXACT = 1e-10  # In standard deviations: room for the error in fitted loadings.
 
 
+def no_findings(n_columns: int) -> np.ndarray:
+    """Maxima over rows, for each column: whether it broke its relation, and what its rounding depends on."""
+    return np.zeros((4, n_columns))
+
+
 def without_redundant(
     units: Units,
     second_moments: np.ndarray,
     rows: Batches,
     n_distinct: int,
-    refuted: np.ndarray | None = None,
+    earlier: np.ndarray | None = None,
 ) -> tuple[Units, np.ndarray]:
-    """The units without redundant columns, given E[z zᵀ]; and the columns that rows have shown not to be.
+    """The units without redundant columns, given E[z zᵀ]; and the findings of these rows and `earlier` ones.
 
-    `refuted` holds those that earlier rows showed. With no more distinct rows than columns would be left, the
-    relations are accidents of a small sample, and every column stays.
+    With no more distinct rows than columns would be left, the relations are accidents of a small sample, and
+    every column stays. Second moments alone cannot tell an exact relation: two timestamps a second apart look
+    the same there, yet their difference may be all that matters.
     """
-    refuted = np.zeros(len(units.centre), bool) if refuted is None else refuted.copy()
+    findings = no_findings(len(units.centre)) if earlier is None else earlier.copy()
     independent = independent_columns(second_moments)
-    if independent.all() or n_distinct <= independent.sum() + 1:
-        return units, refuted
+    if independent.all():
+        return units, findings
+    findings[1:] = np.maximum(findings[1:], rows.scan(_signs_of_rounding, np.maximum))
+    if n_distinct <= independent.sum() + 1:
+        return units, findings
     factor = scipy.linalg.cho_factor(second_moments[np.ix_(independent, independent)])
     loadings = np.zeros(((~independent).sum(), len(independent)))
     explained = second_moments[np.ix_(independent, ~independent)]
     loadings[:, independent] = scipy.linalg.cho_solve(factor, explained).T
-    proposed = units.kept[~independent]
-    refuted[proposed] |= ~_hold_exactly(units, loadings - np.eye(len(independent))[~independent], rows)
-    is_exact = ~refuted[proposed]
+    relations, proposed = loadings - np.eye(len(independent))[~independent], units.kept[~independent]
+
+    misses = rows.scan(
+        lambda part: np.abs(units.standardise(part.X) @ relations.T).max(0, initial=0), np.maximum
+    )
+    magnitude, needs_float64, has_fractions = findings[1:, units.kept]
+    precision = np.where(has_fractions > needs_float64, np.finfo(np.float32).eps, np.finfo(float).eps)
+    allowed = np.abs(relations) @ (EXACT + 8 * precision * magnitude / units.kept_scale)
+    findings[0, proposed[misses > allowed]] = True
+    is_exact = findings[0, proposed] == 0
     dropped = np.isin(units.kept, proposed[is_exact])
     loadings = loadings[is_exact][:, ~dropped]
     return replace(
         units, kept=units.kept[~dropped], redundant=units.kept[dropped], loadings=loadings
-    ), refuted
+    ), findings
 
 
-def _hold_exactly(units: Units, relations: np.ndarray, rows: Batches) -> np.ndarray:
-    """Whether each `relation @ z` is zero on every row, but for rounding.
-
-    Second moments cannot tell: two timestamps a second apart look the same there, yet their difference
-    may be all that matters.
-    """
-
-    def worst(piece: Batch) -> list[np.ndarray]:
-        values = piece.X[:, units.kept]
-        with np.errstate(over="ignore"):
-            needs_float64 = values != values.astype(np.float32)
-        misses = np.abs(units.standardise(piece.X) @ relations.T)
-        return [part.max(0, initial=0) for part in (misses, np.abs(values), needs_float64, values % 1 != 0)]
-
-    misses, magnitude, needs_float64, has_fractions = rows.scan(
-        worst, lambda *two: list(map(np.maximum, *two))
-    )
-    # Judged by the values and not their type, so that a float64 copy gets the same answer.
-    precision = np.where(~needs_float64 & has_fractions, np.finfo(np.float32).eps, np.finfo(float).eps)
-    return misses <= np.abs(relations) @ (EXACT + 8 * precision * magnitude / units.kept_scale)
+@np.errstate(over="ignore", invalid="ignore")
+def _signs_of_rounding(part: Batch) -> np.ndarray:
+    """Judged by the values and not their type, so that a float64 copy gets the same answer."""
+    signs = np.abs(part.X), part.X != part.X.astype(np.float32), part.X % 1 != 0
+    return np.stack([sign.max(0, initial=0) for sign in signs])
 
 
 def distinct_rows(data: Dataset, earlier: np.ndarray | None = None) -> np.ndarray:

@@ -23,8 +23,9 @@ def shard_rows(X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, A
         sample_weight: Shape (n,).
 
     Returns:
-        `(X, y, sample_weight)` as JAX arrays. Pass on all three: devices must hold equally many rows, and the
-        padding has weight zero. Its cells are infinite, so a fit without the weights is refused.
+        `(X, y, sample_weight)` as JAX arrays, for `fit` only. Pass on all three: devices must hold equally
+        many rows, and the padding has weight zero. Its cells are infinite, so a fit without the weights is
+        refused. Row numbers in messages count it too.
     """
     arrays: list[np.ndarray] = []
 
@@ -49,7 +50,11 @@ def shard_rows(X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, A
 
 
 def _numeric(X: Any, y: Any, sample_weight: Any) -> list[np.ndarray]:
-    cells = np.asarray(X)
+    if hasattr(X, "columns"):
+        raise TypeError(
+            "A device holds no column names, so they could not be matched later. Pass X.to_numpy()."
+        )
+    cells = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
     if cells.ndim != 2 or cells.dtype.kind not in "biuf":
         raise ValueError(
             f"A device holds only numbers, so X must be a numeric array of shape (n, d), but it has shape "

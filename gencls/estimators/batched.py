@@ -8,6 +8,7 @@ from gencls.data.labels import check_classes
 from gencls.estimators import stream
 from gencls.estimators.base import Estimator, name_of
 from gencls.estimators.generative import GenerativeClassifier
+from gencls.estimators.survey import NotStreamableError
 from gencls.priors import Gaussian
 from gencls.solvers import ClosedForm
 
@@ -25,7 +26,7 @@ def fit_batches(estimator: Estimator, batches: Source) -> None:
     if isinstance(estimator, GenerativeClassifier) and is_closed:
         try:
             return _in_one_pass(estimator, batches)
-        except stream.NotStreamableError:
+        except NotStreamableError:
             pass
     names: list[str | None] = []
 

@@ -150,8 +150,6 @@ class GenerativeClassifier(ClassifierBase, Generative):
     def _run(self, plan: GenerativeFit) -> dict[str, Any]:
         check_choice("predictive", self.predictive, PREDICTIVES)
         class_prior = _read_class_prior(self.class_prior, plan.data.classes)
-        if class_prior is not None and len(empty := plan.data.classes[plan.data.census.counts == 0]):
-            raise ValueError(f"class_prior gives weight to {listing(empty)}, of which there are no rows yet.")
         average = (
             self.predictive == "average" and plan.goal.method == "bayes"
         )  # At a point, the two coincide.

@@ -10,11 +10,11 @@ from gencls.analytic.structure import DIAGONAL, TIED, Structure
 from gencls.compute.matrix import widest
 from gencls.compute.memory import require_memory
 from gencls.data.dataset import Dataset
-from gencls.data.redundancy import distinct_rows, without_redundant
+from gencls.data.redundancy import distinct_rows, no_findings, without_redundant
 from gencls.data.schema import Schema
 from gencls.data.units import Units, doubtful_ends
 from gencls.estimators.normal_block import NormalBlock
-from gencls.estimators.survey import Earlier, Survey, Surveyed, places_in, regrouped
+from gencls.estimators.survey import Earlier, NotStreamableError, Survey, Surveyed, places_in, regrouped
 
 WORKING_COPIES = 12
 
@@ -24,13 +24,13 @@ class NormalTotals(NamedTuple):
 
     Attributes:
         ends: Their `doubtful_ends`.
-        refuted: Those that rows have shown not to be redundant, and `distinct` the hashes of some rows.
+        findings: What rows have shown about their redundancy, and `distinct` the hashes of some rows.
             Both are kept up only while redundant columns are to be dropped.
     """
 
     moments: Moments
     ends: np.ndarray
-    refuted: np.ndarray
+    findings: np.ndarray
     distinct: np.ndarray
 
 
@@ -51,7 +51,7 @@ def survey_normal(
         return _survey_incomplete(data, columns, features, structure, drop_redundant)
     mean, spread = overall(moments)
     ends = doubtful_ends(rows, _variances(spread))
-    totals = NormalTotals(moments, ends, np.zeros(len(mean), bool), np.empty(0, np.uint64))
+    totals = NormalTotals(moments, ends, no_findings(len(mean)), np.empty(0, np.uint64))
     if earlier is not None:
         before = _regrouped(earlier, schema, columns, structure)
         totals = before._replace(moments=merged(before.moments, moments), ends=widest(before.ends, ends))
@@ -62,8 +62,8 @@ def survey_normal(
         totals = totals._replace(distinct=distinct_rows(data, totals.distinct))
     if drop_redundant and len(units.kept):
         correlations = _standardised(spread[np.ix_(inside, inside)], units)
-        units, totals.refuted[inside] = without_redundant(
-            units, correlations, data.batches, len(totals.distinct), totals.refuted[inside]
+        units, totals.findings[:, inside] = without_redundant(
+            units, correlations, data.batches, len(totals.distinct), totals.findings[:, inside]
         )
     moments = standardised(totals.moments, inside[units.kept], units.kept_centre, units.kept_scale)
     seen = np.broadcast_to(moments.seen, moments.mean.shape)
@@ -113,15 +113,19 @@ def _regrouped(earlier: Earlier, schema: Schema, columns: np.ndarray, structure:
 
     now, then = keys(schema, columns), keys(earlier.schema, earlier.survey.columns)
     same, sibling = places_in(now, then), places_in([j for j, _ in now], [j for j, _ in then])
-    (seen, mean, scatter), ends, refuted, distinct = earlier.survey.totals
+    (seen, mean, scatter), ends, findings, distinct = earlier.survey.totals
     if structure.diagonal:
         seen, scatter = regrouped(seen, earlier.classes, sibling), regrouped(scatter, earlier.classes, same)
+    elif seen.any() and (sibling < 0).any():  # A column without levels had no indicator to show its holes.
+        raise NotStreamableError.for_holes(
+            schema.column_title(now[sibling.argmin()][0]), "the earlier batches"
+        )
     else:
         owners = np.zeros(1, int) if structure.shared else earlier.classes
         seen, scatter = regrouped(seen, earlier.classes), regrouped(scatter, owners, same, same)
     ends = np.where(sibling < 0, np.nan, regrouped(ends.T, same).T)
     moments = Moments(seen, regrouped(mean, earlier.classes, same), scatter)
-    return NormalTotals(moments, ends, regrouped(refuted, same), distinct)
+    return NormalTotals(moments, ends, regrouped(findings.T, same).T, distinct)
 
 
 def _require_room(structure: Structure, n_classes: int, d: int) -> None:

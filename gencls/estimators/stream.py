@@ -2,6 +2,7 @@
 
 import copy
 import time
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,13 +18,9 @@ from gencls.data.schema import Schema
 from gencls.estimators.fit_generative import GenerativeFit
 from gencls.estimators.fitted import Fitted
 from gencls.estimators.goal import seed_from
-from gencls.estimators.survey import Earlier, Ledger, Survey, regrouped
+from gencls.estimators.survey import Earlier, Ledger, NotStreamableError, Survey, regrouped
 from gencls.priors import Conjugate
 from gencls.solvers import EM, ClosedForm
-
-
-class NotStreamableError(ValueError):
-    """No sum over batches gives this fit exactly."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +44,10 @@ class Stream:
         """Why the rows so far are too few for any model."""
         if len(self.classes) < 2:
             return "rows of fewer than two classes"
+        given = self.estimator.class_prior
+        n_wanted = max(len(given), len(self.classes)) if isinstance(given, Sized) else 0
+        if np.count_nonzero(self.ledger.census.counts) < n_wanted:
+            return "no rows of some class in class_prior"
         return (
             None if any(survey.found for survey in self.ledger.surveys.values()) else "no column that varies"
         )
@@ -93,7 +94,7 @@ def learn(
         _refuse_other_families(state.schema, _ledger(state).surveys, estimator._families(data.schema))
     surveys = estimator._survey(data, goal, earlier)
     if any(survey.totals is None for survey in surveys.values()):
-        _refuse_incomplete(data)
+        raise _first_hole(data)
     seed = seed_from(estimator.random_state)
     _refuse_solver_that_needs_rows(GenerativeFit(data, surveys, goal, seed))
     name = target_name if state is None else state.target_name
@@ -118,16 +119,12 @@ def _refuse_other_families(schema: Schema, surveys: dict[str, Survey], families:
             )
 
 
-def _refuse_incomplete(data: Dataset) -> None:
-    why = (
-        "Under a full covariance, what a row with a missing cell says depends on all the other rows, so "
-        "partial_fit cannot be exact. Leave such rows out, use GaussianNB or NaiveBayes, or use fit."
-    )
+def _first_hole(data: Dataset) -> NotStreamableError:
     assert data.full is not None
-    for batch in data.full:
-        if found := Table(batch.X, data.schema).find(np.isnan):
-            column = data.schema.column_title(data.schema.full_columns[found[1]][0])
-            raise NotStreamableError(f"Column {column} has no value in row {found[0]}. {why}")
+    row, column, _ = next(filter(None, (Table(batch.X, data.schema).find(np.isnan) for batch in data.full)))
+    return NotStreamableError.for_holes(
+        data.schema.column_title(data.schema.full_columns[column][0]), f"row {row}"
+    )
 
 
 def _refuse_solver_that_needs_rows(plan: GenerativeFit) -> None:

@@ -10,6 +10,18 @@ from gencls.data.schema import Schema
 from gencls.estimators.block import Block
 
 
+class NotStreamableError(ValueError):
+    """No sum over batches gives this fit exactly."""
+
+    @classmethod
+    def for_holes(cls, column: str, where: str) -> "NotStreamableError":
+        return cls(
+            f"Column {column} has no value in {where}. Under a full covariance, what a row with a missing "
+            "cell says depends on all the other rows, so partial_fit cannot be exact. Leave such rows out, "
+            "use GaussianNB or NaiveBayes, or use fit."
+        )
+
+
 class Surveyed(NamedTuple):
     """A block, and what was found for it."""
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gencls.compute.batches import Batches, Place
-from gencls.compute.matrix import MOST_CELLS_COPIED
+from gencls.compute.matrix import MOST_CELLS_COPIED, is_intact
 from gencls.compute.shards import spread
 from gencls.data.dataset import Dataset
 from gencls.estimators.logistic_curvature import LogisticObjective
@@ -86,11 +86,21 @@ def _on_devices(model: Model, group: Batches, one_row: Rows) -> list[Any]:
 
 def curvature_errors(model: Model, params: Params, rows: Rows | ManyRows, method: str) -> Params | None:
     """Independent errors along a leading axis, from the objective's curvature; None if it has none to use."""
-    target = objective(model, rows, method, LBFGS())
-    u = unconstrain(target.problem, params)
-    if isinstance(rows, ManyRows) and not np.isclose(target.evaluate(u)[1], rows.log_likelihood, 1e-9, 1e-6):
+    if isinstance(rows, ManyRows) and not _are_as_fitted(model, params, rows, method):
         warn("X has been changed in place since the fit, so the standard errors cannot be worked out. Refit.")
         return None
+    target = objective(model, rows, method, LBFGS())
+    u = unconstrain(target.problem, params)
     if target.passes and isinstance(model, LogisticModel):
         target = LogisticObjective.of(target)
     return error_loadings(target, u)
+
+
+def _are_as_fitted(model: Model, params: Params, rows: ManyRows, method: str) -> bool:
+    if rows.place in (Place.SPOOL, Place.PROCESSES):  # The first is private, and the second used at once.
+        return True
+    if not all(is_intact(batch.X) for batch in rows.data.batches):
+        return False
+    target = objective(model, rows, method, LBFGS())
+    _, log_likelihood = target.evaluate(unconstrain(target.problem, params))
+    return bool(np.isclose(log_likelihood, rows.log_likelihood, rtol=1e-9, atol=1e-6))

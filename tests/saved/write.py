@@ -43,4 +43,6 @@ if __name__ == "__main__":
             "proba": model.predict_proba(X[:3]).tolist(),
             "total_error": float(np.nansum(errors)),
         }
+    X, y = saved_model_rows("nb")
+    gencls.NaiveBayes(method="bayes").partial_fit(X[y == "a"], y[y == "a"]).save(folder / "one_class.stream")
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
