@@ -1,12 +1,13 @@
 """What the benchmarks share: data, and timing contestants in turns so that drift hits them all alike."""
 
+import argparse
 import ctypes
 import multiprocessing
 import os
 import platform
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
@@ -105,3 +106,16 @@ def print_machine() -> None:
     print(
         f"{in_new_process(_device)}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}\n"
     )
+
+
+def chosen(description: str | None, tasks: Collection[str], rounds: int) -> tuple[list[str], int]:
+    """The tasks and the number of warm rounds that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tasks", nargs="*", metavar="TASK", help=f"any of {', '.join(tasks)} (default: all)")
+    parser.add_argument(
+        "--rounds", type=int, default=rounds, help=f"warm runs; the median counts (default: {rounds})"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.tasks) - set(tasks):
+        parser.error(f"no such task: {', '.join(unknown)}")
+    return options.tasks or list(tasks), options.rounds

@@ -1,6 +1,5 @@
 """How the cost changes with the form of the input and the number of rows, and how long the command takes."""
 
-import argparse
 import os
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from race import duration, in_new_process, print_machine, print_row, race, require_agreement, simulate
+from race import chosen, duration, in_new_process, print_machine, print_row, race, require_agreement, simulate
 from sklearn.exceptions import ConvergenceWarning
 
 import gencls
@@ -59,16 +58,16 @@ def growth(rounds: int) -> None:
     em = gencls.solvers.EM(max_iter=20, tol=0)
     by_draws = gencls.LogisticRegression(method="bayes", solver="laplace").fit(*simulate(1000, 5, 3))
     tasks: dict[str, tuple[Any, ...]] = {
-        **{f"{name} fit": (getattr(gencls, name)().fit, 400_000, 4_000_000, 50, 10) for name in CLOSED_FORMS},
+        **{f"{name} fit": (getattr(gencls, name)().fit, 200_000, 2_000_000, 50, 10) for name in CLOSED_FORMS},
         "LR fit": (gencls.LogisticRegression().fit, 100_000, 1_000_000, 50, 10),
         "mixture, 20 EM steps": (
             gencls.GaussianMixture(8, n_init=1, solver=em).fit,
-            100_000,
-            1_000_000,
+            50_000,
+            500_000,
             20,
             8,
         ),
-        "`predict_proba` over 4,000 draws": (lambda X, y: by_draws.predict_proba(X), 5000, 50_000, 5, 3),
+        "`predict_proba` over 4,000 draws": (lambda X, y: by_draws.predict_proba(X), 2000, 20_000, 5, 3),
         **{
             f"NUTS on {name}": (
                 getattr(gencls, name)(method="bayes", solver="nuts").fit,
@@ -96,8 +95,8 @@ def command(rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         own = {name: value for name, value in os.environ.items() if "COMPILATION_CACHE" not in name}
         run = partial(subprocess.run, check=True, capture_output=True, env=own | {"XDG_CACHE_HOME": folder})
-        for words in "--help", "compare wine", "compare penguins":
-            timing = race({words: partial(run, [sys.executable, "-m", "gencls", *words.split()])}, rounds)[
+        for words, later in ("--help", 3 * rounds), ("compare wine", rounds), ("compare penguins", 1):
+            timing = race({words: partial(run, [sys.executable, "-m", "gencls", *words.split()])}, later)[
                 words
             ]
             print_row(f"`gencls {words}`", duration(timing.cold), duration(timing.warm))
@@ -114,17 +113,10 @@ def run(part: str, rounds: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
-    parser.add_argument(
-        "--rounds", type=int, default=3, help="warm runs, of which the median counts (default: 3)"
-    )
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(unknown)}")
+    parts, rounds = chosen(__doc__, PARTS, rounds=3)
     print_machine()
-    for part in options.parts or PARTS:
-        in_new_process(run, part, options.rounds)
+    for part in parts:
+        in_new_process(run, part, rounds)
 
 
 if __name__ == "__main__":

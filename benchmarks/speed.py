@@ -3,7 +3,6 @@
 Each task runs in a new process. The script fails if the two answers differ; a missed target is only shown.
 """
 
-import argparse
 import inspect
 import warnings
 from collections.abc import Callable
@@ -11,7 +10,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from race import Timing, duration, in_new_process, print_machine, print_row, race, require_agreement, simulate
+from race import (
+    Timing,
+    chosen,
+    duration,
+    in_new_process,
+    print_machine,
+    print_row,
+    race,
+    require_agreement,
+    simulate,
+)
 from sklearn import datasets, discriminant_analysis, linear_model, mixture, naive_bayes
 from sklearn.exceptions import ConvergenceWarning
 
@@ -117,7 +126,7 @@ def logistic(n_classes: int, is_badly_scaled: bool, target: float, rounds: int) 
 
     has_alpha = "alpha" in inspect.signature(linear_model.LogisticRegression).parameters
     unpenalised = partial(
-        linear_model.LogisticRegression, max_iter=200, **{"alpha": 0} if has_alpha else {"C": np.inf}
+        linear_model.LogisticRegression, max_iter=150, **{"alpha": 0} if has_alpha else {"C": np.inf}
     )
     optimum, peers = read(unpenalised(solver="newton-cholesky", tol=1e-10).fit(X, y)), {}
     for solver in "lbfgs", "newton-cholesky":  # Each at the loosest tolerance that gets there, if any does.
@@ -202,18 +211,11 @@ def run(task: str, rounds: int) -> list[Row]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", metavar="TASK", help=f"any of {', '.join(TASKS)} (default: all)")
-    parser.add_argument(
-        "--rounds", type=int, default=5, help="warm runs, of which the median counts (default: 5)"
-    )
-    options = parser.parse_args()
-    if unknown := set(options.tasks) - set(TASKS):
-        parser.error(f"no such task: {', '.join(unknown)}")
+    tasks, rounds = chosen(__doc__, TASKS, rounds=3)
     print_machine()
     print_row("task", "cold", "warm", "peak", "peer", "its peak", "ratio", "target", "gap", header=True)
-    for task in options.tasks or TASKS:
-        for row in in_new_process(run, task, options.rounds):
+    for task in tasks:
+        for row in in_new_process(run, task, rounds):
             print_row(
                 row.task,
                 duration(row.own.cold),

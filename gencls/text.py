@@ -6,7 +6,6 @@ import re
 from typing import IO, Any
 
 import pandas as pd
-from rich.markup import escape
 
 from gencls.atomic import replacing
 
@@ -35,11 +34,6 @@ _LATEX = str.maketrans(
 def printable(text: object) -> str:
     """Spell out control characters (a newline becomes `\\n`), so that nothing acts on them."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
-
-
-def for_terminal(text: object) -> str:
-    """Rich markup that shows `text` literally. Print it on a `Console(emoji=False)`."""
-    return escape(printable(text))
 
 
 def for_html(text: object) -> str:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from rich.console import Console
 
 from gencls import text
 
@@ -17,15 +16,8 @@ def written_rows(frame):
     return list(csv.reader(io.StringIO(stream.getvalue(), newline="")))
 
 
-@pytest.mark.parametrize("label", ["[bold]x[/bold]", "[/oops]", "a\\[red]b", "größe"])
-def test_terminal_shows_markup_literally(label):
-    console = Console(file=io.StringIO(), emoji=False)
-    console.print(f"[green]{text.for_terminal(label)}[/green]")
-    assert console.file.getvalue() == label + "\n"
-
-
 def test_control_characters_are_spelled_out():
-    assert text.for_terminal("a\x1b[2J\n\u202e") == r"a\x1b[2J\n\u202e"
+    assert text.printable("a\x1b[2J\n\u202e") == r"a\x1b[2J\n\u202e"
 
 
 @pytest.mark.parametrize("dtype", [object, "str", "category"])
