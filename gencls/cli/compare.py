@@ -81,7 +81,7 @@ def compare(
         "models": models or None,
         "methods": methods or None,
         "train_sizes": numbers("--train-sizes", train_sizes) or None,
-        "components": numbers("--components", components) or None,
+        "n_components": numbers("--components", components) or None,
         "covariance_type": choices("--covariance-type", covariance_type, options.COVARIANCE_TYPES) or None,
         **_priors(choices("--prior", prior, options.PRIORS), numbers("--lam", lam)),
     }

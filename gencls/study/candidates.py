@@ -64,12 +64,12 @@ def choose_candidates(
     given_priors: Any,
     lam: Any,
     baselines: Any,
-    components: Any,
+    n_components: Any,
     covariance_type: Any,
     sampler: Any,
 ) -> tuple[list[Candidate], list[str]]:
     """The candidates, gencls's own first, and notes on the choices made."""
-    named = named_models(data, models, components, covariance_type)
+    named = named_models(data, models, n_components, covariance_type)
     for_density = _check_kinds(named, data)
     asked = one_or_many("methods", METHODS if methods is None else methods)
     methods = list(dict.fromkeys(one_of("method", method, METHODS) for method in asked))

@@ -29,10 +29,10 @@ MODELS = {
 DEFAULT_LAM = 0.5
 
 
-def named_models(data: StudyData, models: Any, components: Any, covariance_type: Any) -> dict[str, Any]:
+def named_models(data: StudyData, models: Any, n_components: Any, covariance_type: Any) -> dict[str, Any]:
     """An unfitted estimator under each display name."""
     if models is None:
-        models = _default_models(data, components)
+        models = _default_models(data, n_components)
     entries = (
         models.items() if isinstance(models, Mapping) else [(None, m) for m in one_or_many("models", models)]
     )
@@ -44,10 +44,10 @@ def named_models(data: StudyData, models: Any, components: Any, covariance_type:
             pairs.append((name or key, MODELS[key]()))
         else:
             shaped = True
-            pairs += _mixtures(name or key, components, covariance_type)
-    if not shaped and (components is not None or covariance_type is not None):
+            pairs += _mixtures(name or key, n_components, covariance_type)
+    if not shaped and (n_components is not None or covariance_type is not None):
         raise ValueError(
-            "components and covariance_type apply only to the model 'gmm'. Add it, or drop them."
+            "n_components and covariance_type apply only to the model 'gmm'. Add it, or drop them."
         )
     if not pairs:
         raise ValueError("models is empty. Give at least one, or leave it out for the default.")
@@ -63,8 +63,8 @@ def by_unique_name(pairs: list[tuple[Any, Any]], what: str) -> dict[str, Any]:
     return named
 
 
-def _default_models(data: StudyData, components: Any) -> list[str]:
-    if data.classes is None or components is not None:
+def _default_models(data: StudyData, n_components: Any) -> list[str]:
+    if data.classes is None or n_components is not None:
         return ["gmm"]
     if sparse.issparse(data.X):
         return ["nb"]
@@ -73,12 +73,12 @@ def _default_models(data: StudyData, components: Any) -> list[str]:
     return ["lr", "lda", "qda", "gnb", *(["nb"] if mixed else [])]
 
 
-def _mixtures(name: str, components: Any, covariance_type: Any) -> list[tuple[str, Any]]:
-    if components is None:
+def _mixtures(name: str, n_components: Any, covariance_type: Any) -> list[tuple[str, Any]]:
+    if n_components is None:
         raise ValueError(
             "Give class labels to compare classifiers, or a number of components to compare mixtures."
         )
-    counts = [whole_number("components", count, 1) for count in one_or_many("components", components)]
+    counts = [whole_number("n_components", count, 1) for count in one_or_many("n_components", n_components)]
     given = one_or_many("covariance_type", "full" if covariance_type is None else covariance_type)
     shapes = [one_of("covariance_type", shape, list(COVARIANCE_TYPES)) for shape in given]
     return [

@@ -24,7 +24,7 @@ def compare(
     repeats: int = 1,
     test: Any = None,
     train_sizes: Sequence[float] | None = None,
-    components: int | Sequence[int] | None = None,
+    n_components: int | Sequence[int] | None = None,
     covariance_type: str | Sequence[str] | None = None,
     sampler: Any = None,
     sample_weight: Any = None,
@@ -49,7 +49,7 @@ def compare(
         test: `(X_test, y_test)` or `(X_test, y_test, weights)` to score on in place of folds;
             for mixtures, `X_test` will do.
         train_sizes: Sizes for learning curves: whole numbers of rows, or fractions of a training set.
-        components: The number of components of `gmm`, or several.
+        n_components: The number of components of `gmm`, or several.
         covariance_type: `full` (default), `tied`, `diag` or `spherical` for `gmm`, or several.
         sampler: The solver for posteriors that have no closed form. Default: a short NUTS run.
         sample_weight: Row weights for fitting and scoring, shape (n,).
@@ -58,7 +58,7 @@ def compare(
     """
     seed, data = read_seed(random_state), read_dataset(X, y, sample_weight)
     candidates, notes = choose_candidates(
-        data, models, methods, priors, lam, baselines, components, covariance_type, sampler
+        data, models, methods, priors, lam, baselines, n_components, covariance_type, sampler
     )
     if candidates[0].is_density and data.classes is not None:
         data = data.without_labels()
