@@ -155,7 +155,10 @@ def _check_descent(settings: Optax | SVI) -> None:
     if isinstance(settings.optimizer, str):
         maker = getattr(optax, settings.optimizer, None)
         if "learning_rate" not in getattr(maker, "__annotations__", {}):
-            raise ValueError(f"optimizer {settings.optimizer!r} is not an optax optimiser, as 'adam' is.")
+            raise ValueError(
+                f"optimizer {settings.optimizer!r} is not an optax optimiser. "
+                "Name one, such as 'adam', 'sgd' or 'rmsprop'."
+            )
         if settings.learning_rate is not None:
             _checks.check_number("learning_rate", settings.learning_rate)
     elif not isinstance(settings.optimizer, optax.GradientTransformation):
@@ -164,4 +167,6 @@ def _check_descent(settings: Optax | SVI) -> None:
             f"but is {settings.optimizer!r}."
         )
     elif settings.learning_rate is not None:
-        raise ValueError("learning_rate goes with an optimiser's name; an optax object carries its own.")
+        raise ValueError(
+            "learning_rate goes with an optimiser's name; an optax object carries its own. Set it there."
+        )

@@ -61,6 +61,9 @@ def compare(
     same folds. Log-loss, Brier score and calibration error (ECE) are better when lower; "vs best" is the
     paired difference in log-loss, with its standard error. Mixtures are ranked by held-out log density.
 
+    Bayes takes the most time where it needs NUTS: for lr, for lda and qda with missing cells, and for
+    every model once a label is missing. For a first look, use --method mle,map.
+
     \b
     Examples:
       gencls compare wine

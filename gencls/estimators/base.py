@@ -143,7 +143,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def params_(self) -> Params:
-        """The estimate, or the posterior mean: NumPy arrays by name, in the data's units."""
+        """The estimate, or the posterior mean: arrays in the data's units, shaped as the class says."""
         fitted = self._fitted
         return {
             name: np.array(value)
@@ -154,7 +154,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     def draws_(self) -> Params:
         """Posterior draws, named as in `params_`, with leading (chain, draw) axes."""
         if self._fitted.method != "bayes":
-            raise AttributeError("Only a fit with method='bayes' has posterior draws.")
+            raise AttributeError("A point estimate has no posterior draws. Fit with method='bayes'.")
         return self._fitted.public_draws
 
     @property
@@ -184,14 +184,14 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def n_features_in_(self) -> int:
-        """Columns of the training X."""
+        """How many columns the training X had, before any dummy coding."""
         return len(self._seen.schema.kinds)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        """Their names, if X was a frame and all are strings."""
+        """The columns' names, shape (n_features_in_,), if X was a frame and all are strings."""
         if not self._seen.schema.is_named:
-            raise AttributeError("This model was fitted on columns without names.")
+            raise AttributeError("This model was fitted on columns without names. Fit it to a frame.")
         return np.array(self._seen.schema.names, object)
 
     @property
@@ -219,10 +219,11 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     def to_arviz(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:
         """The posterior in the installed ArviZ's own container, with each training row's log-likelihood.
 
-        A loaded model, or one fitted on over a million cells, has not kept its rows: pass them again.
+        The posterior holds `draws_`, and the log-likelihood has shape (chain, draw, n). A loaded model, or
+        one fitted on over a million cells, has not kept its rows: pass X (n, d), y (n,) and any weights (n,).
         """
         if self._fitted.method != "bayes":
-            raise ValueError("Only a fit with method='bayes' has a posterior to export.")
+            raise ValueError("A point estimate has no posterior to export. Fit with method='bayes'.")
         return to_arviz(self._fitted, X, y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -260,15 +261,16 @@ class ClassifierBase(ClassifierMixin, Estimator):
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy over the rows that have a label."""
+        """Accuracy on X (n, d), over the rows that have a label in y (n,), with optional weights (n,)."""
         predicted = self.predict(X)
         labels, weight = read_labels(y, len(predicted)), read_weights(sample_weight, len(predicted))
         known = ~pd.isna(labels) & (weight > 0)
         if not known.any():
-            raise ValueError("y has no labels to score against.")
+            raise ValueError("y has no labels to score against. Give rows whose class is known.")
         if isinstance(labels[known][0], str) not in {isinstance(label, str) for label in self.classes_}:
             raise ValueError(
-                f"y holds labels such as {labels[known][0]!r}, but the classes are like {self.classes_[0]!r}."
+                f"y holds labels such as {labels[known][:1].tolist()[0]!r}, but the classes are like "
+                f"{self.classes_.tolist()[0]!r}. Write y as it was written in fit."
             )
         return float(np.average(predicted[known] == labels[known], weights=weight[known]))
 
@@ -298,7 +300,7 @@ def _warn_about(report: Report, remedy: str) -> None:
     elif not report.converged:
         warn(
             f"Solver {report.solver!r} had not converged after {report.n_iter} steps. "
-            "Allow it more steps, or use a "
-            "standardised prior. If that does not help, the optimum may not exist.",
+            "Allow it more steps, or use a standardised prior. "
+            "If that does not help, the optimum may not exist.",
             ConvergenceWarning,
         )

@@ -46,7 +46,7 @@ class Classifier(ClassifierBase):
         coordinates: Optional whitening: for a site's name, a NumPyro transform from unconstrained values onto
             its support. Solvers start near zero and work best where a step of 1 is a moderate change.
 
-    `params_` holds the program's own sites.
+    `params_` holds the program's own sites, in their own shapes.
     """
 
     def __init__(
@@ -67,7 +67,9 @@ class Classifier(ClassifierBase):
         if not callable(self.program):
             raise ValueError(f"program must be a function, but is {self.program!r}. {CONTRACT}")
         if goal.prior is not None:
-            raise ValueError("A Classifier takes no prior, since its program states one.")
+            raise ValueError(
+                "A Classifier takes no prior, since its program states one. Leave prior as None."
+            )
         solver = goal.choose_solver((), "a program of your own")
         data.check(lambda table: scoring.refuse_holes(table, "Classifier"))
         probe = _some_rows(data)
@@ -77,7 +79,8 @@ class Classifier(ClassifierBase):
             data = data.labelled()
         if model.prior_reads_rows and getattr(solver, "batch_size", None):
             raise ValueError(
-                "The program's prior is computed from X or y, so it cannot be fitted by minibatches."
+                "The program's prior is computed from X or y, so it cannot be fitted by minibatches. "
+                "Leave batch_size as None."
             )
         rows = model.rows(data) if are_few(data) or model.prior_reads_rows else ManyRows(data, probe)
         result = solve(objective(model, rows, goal.method, solver), solver, seed, nudge(model.size))
@@ -99,7 +102,7 @@ class Classifier(ClassifierBase):
 
     @available_if(_models_x)
     def sample(self, n: int, y: Any = None, random_state: Any = None) -> tuple[Any, np.ndarray]:
-        """Draw `(X, y)` with n rows. The program must observe `x`, and run as `program(None, y)`."""
+        """Draw X (n, d) and y (n,). The program must observe `x`, and run as `program(None, y)`."""
         try:
             return sample(self._fitted, n, y, random_state)
         except (AttributeError, TypeError) as error:

@@ -31,7 +31,7 @@ class NormalClasses(Generative):
         return {"gaussian": partial(survey_normal, structure=self._structure, drop_redundant=goal.is_flat)}
 
     def boundary(self, i: int = 0, j: int = 1) -> Boundary:
-        """The boundary between the classes with indices i and j, at `params_`."""
+        """The boundary between the classes with indices i and j, at `params_`: Q (d, d), b (d,) and c."""
         block: Any = self._model.normal
         check_pair(i, j, self._model.n_classes)
         return between_normals(block.structure, self._fitted.params, block.units, i, j)

@@ -87,19 +87,22 @@ class Generative(Estimator):
         return logsumexp(self.predict_joint_log_proba(X), 1)
 
     def sample(self, n: int, y: Any = None, random_state: Any = None) -> tuple[Any, np.ndarray]:
-        """Draw `(X, y)` with n rows, in the form of the training data. Under Bayes, from the predictive.
+        """Draw X (n, d) and y (n,), in the form of the training data. Under Bayes, from the predictive.
 
         Args:
+            n: How many rows.
             y: One label for all rows, or one for each, shape (n,). Default: drawn from π.
+            random_state: The same seed gives the same rows.
         """
         return sample(self._fitted, n, y, random_state)
 
     def impute(self, X: Any) -> Any:
-        """A copy of X with each missing cell at its conditional mean, or at its likeliest level."""
+        """A copy of X (n, d) with each missing cell at its conditional mean, or at its likeliest level."""
         table = self._fitted.read(X)
         if scipy.sparse.issparse(table.X):
             raise TypeError(
-                "impute does not take sparse X, in which an absent count is zero and not missing."
+                "impute does not take sparse X, in which an absent count is zero and not missing. "
+                "Use X as it is."
             )
         return fill_in(X, self._fitted, self._model.restore(self._completed(table)))
 
@@ -151,7 +154,10 @@ class GenerativeClassifier(ClassifierBase, Generative):
         check_choice("predictive", self.predictive, PREDICTIVES)
         class_prior = _read_class_prior(self.class_prior, plan.data.classes)
         if class_prior is not None and len(empty := plan.data.classes[plan.data.census.counts == 0]):
-            raise ValueError(f"class_prior gives weight to {listing(empty)}, of which there are no rows yet.")
+            raise ValueError(
+                f"class_prior gives weight to {listing(empty)}, of which there are no rows yet. "
+                "Give partial_fit some first."
+            )
         average = (
             self.predictive == "average" and plan.goal.method == "bayes"
         )  # At a point, the two coincide.

@@ -66,7 +66,7 @@ class LogisticRegression(ClassifierBase):
         return self.params_["intercept"]
 
     def boundary(self, i: int = 0, j: int = 1) -> Boundary:
-        """The boundary between the classes with indices i and j, at `params_`."""
+        """The boundary between the classes with indices i and j, at `params_`: Q (d, d), b (d,) and c."""
         model: Any = self._fitted.model
         check_pair(i, j, model.n_classes)
         return between_scores(self._fitted.params, model.units, i, j)

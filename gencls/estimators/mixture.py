@@ -90,21 +90,21 @@ class GaussianMixture(DensityMixin, NormalClasses):
         return self._fitted.scores(X, scoring.probabilities)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The log of `predict_proba`, exact in the tails."""
+        """The log of `predict_proba`, shape (n, K), exact in the tails."""
         return self._fitted.scores(X, scoring.log_probabilities)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The mean of log p(x) over the rows."""
+        """The mean of log p(x) over the rows of X (n, d), with optional weights (n,). y is unused."""
         densities = self.score_samples(X)
         return float(np.average(densities, weights=read_weights(sample_weight, len(densities))))
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
-        """−2 log L + p log n at `params_`. Lower is better."""
+        """−2 log L + p log n at `params_`, on X (n, d) with optional weights (n,). Lower is better."""
         deviance, n = self._deviance(X, sample_weight)
         return deviance + self.n_parameters_ * float(np.log(n))
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
-        """−2 log L + 2p at `params_`. Lower is better."""
+        """−2 log L + 2p at `params_`, on X (n, d) with optional weights (n,). Lower is better."""
         return self._deviance(X, sample_weight)[0] + 2 * self.n_parameters_
 
     def _deviance(self, X: Any, sample_weight: Any) -> tuple[float, float]:
@@ -123,8 +123,9 @@ def rank_mixtures(
 ) -> pd.DataFrame:
     """Fit a mixture to X, shape (n, d), for each component count and covariance type, and rank them by BIC.
 
-    `settings` go to `GaussianMixture`. The result has a row for each, best first, with the fitted mixture in
-    its `model` column. A degenerate fit has an unbounded likelihood, so it comes last whatever its BIC.
+    `settings` go to `GaussianMixture`. The result has a row for each, best first: `n_components`,
+    `covariance_type`, `bic`, `aic`, `log_likelihood`, `n_parameters`, `converged`, `degenerate`, and the
+    fitted mixture as `model`. A degenerate fit comes last, since its likelihood is unbounded.
     """
     counts = list(n_components) if isinstance(n_components, Iterable) else [n_components]
     types = [covariance_type] if isinstance(covariance_type, str) else list(covariance_type)

@@ -30,18 +30,28 @@ class Comparison:
         record: The seed, settings, priors and versions, as JSON-ready values.
     """
 
+    table: pd.DataFrame
+    splits: pd.DataFrame
+    curves: pd.DataFrame | None
+    calibration: pd.DataFrame | None
+    diagnostics: pd.DataFrame | None
+    fits: dict[tuple[str, str, str], Any]
+    title: str
+    notes: list[str]
+    record: dict[str, Any]
+
     def __init__(self, study: Study, notes: list[str], name: str | None = None) -> None:
-        self.table: pd.DataFrame = tables.results_table(study)
-        self.splits: pd.DataFrame = tables.splits_table(study)
-        self.curves: pd.DataFrame | None = tables.curves_table(study)
-        self.calibration: pd.DataFrame | None = tables.calibration_table(study)
-        self.diagnostics: pd.DataFrame | None = tables.diagnostics_table(study)
-        self.fits: dict[tuple[str, str, str], Any] = {
+        self.table = tables.results_table(study)
+        self.splits = tables.splits_table(study)
+        self.curves = tables.curves_table(study)
+        self.calibration = tables.calibration_table(study)
+        self.diagnostics = tables.diagnostics_table(study)
+        self.fits = {
             record.candidate.key: record.fitted for record in study.records if record.fitted is not None
         }
-        self.title: str = narrative.title(study, name)
-        self.notes: list[str] = narrative.notes(study, self.table, notes)
-        self.record: dict[str, Any] = study_record(study, name, self.notes)
+        self.title = narrative.title(study, name)
+        self.notes = narrative.notes(study, self.table, notes)
+        self.record = study_record(study, name, self.notes)
 
     @property
     def best(self) -> pd.Series | None:
@@ -54,7 +64,7 @@ class Comparison:
         return self._view().latex()
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
-        """Write the CSV files, results.tex, record.json and report.html. Returns their paths."""
+        """Write the CSV files, results.tex, record.json and report.html there. Returns their paths."""
         from gencls.study.report import report_html  # Only a report needs matplotlib, which is slow to load.
 
         folder = Path(directory)

@@ -122,7 +122,7 @@ def _calibration(comparison: "Comparison") -> str:
 
 def _curves(comparison: "Comparison") -> str:
     if comparison.curves is None:
-        return _paragraph("None were asked for. Give training sizes to add them.")
+        return _paragraph("None were asked for. Give train_sizes, or --train-sizes, to add them.")
     return _paragraph(
         "Fits to nested subsets of each training set, scored on the same held-out rows. "
         "Bars are one standard error. Each panel has its own scale."
