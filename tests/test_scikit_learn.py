@@ -6,7 +6,8 @@ import joblib
 import numpy as np
 import pytest
 from examples import overlapping
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import discriminant_analysis, linear_model, naive_bayes
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -16,6 +17,61 @@ from sklearn.utils.estimator_checks import check_estimator
 from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, NaiveBayes, priors
 
 X, Y = overlapping()
+COUNTS = np.random.RandomState(0).poisson(1 + np.eye(6)[Y])
+SHARES = [0.6, 0.3, 0.1]
+
+
+@pytest.mark.parametrize("labels", [Y > 0, Y], ids=["two classes", "three classes"])
+@pytest.mark.parametrize("C", [0.1, np.inf])
+def test_c_is_one_over_twice_lam(C, labels):
+    settings = {"method": "map", "prior": priors.Gaussian(1 / (2 * C))} if C < np.inf else {}
+    model = LogisticRegression(**settings).fit(X, labels)
+    peer = linear_model.LogisticRegression(C=C, solver="newton-cg", tol=1e-12).fit(X, labels)
+    assert_allclose(model.coef_, peer.coef_, atol=1e-7)
+    assert_allclose(model.intercept_, peer.intercept_, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "peer", "names"),
+    [
+        (
+            LDA(),
+            discriminant_analysis.LinearDiscriminantAnalysis(solver="lsqr"),
+            {"pi": "priors_", "mu": "means_", "Sigma": "covariance_"},
+        ),
+        (
+            QDA(class_prior=SHARES),
+            discriminant_analysis.QuadraticDiscriminantAnalysis(
+                solver="eigen", priors=SHARES, store_covariance=True
+            ),
+            {"pi": "priors_", "mu": "means_", "Sigma": "covariance_"},
+        ),
+        (
+            GaussianNB(class_prior=SHARES),
+            naive_bayes.GaussianNB(var_smoothing=0, priors=SHARES),
+            {"pi": "class_prior_", "mu": "theta_", "var": "var_"},
+        ),
+    ],
+    ids=["lda", "qda", "gnb"],
+)
+def test_params_are_scikit_learn_s_attributes(model, peer, names):
+    assert_allclose(model.fit(X, Y).predict_proba(X), peer.fit(X, Y).predict_proba(X), atol=1e-9)
+    for ours, theirs in names.items():
+        assert_allclose(model.params_[ours], getattr(peer, theirs), atol=1e-9, err_msg=ours)
+
+
+@pytest.mark.parametrize(
+    ("family", "rows", "peer"),
+    [
+        ("categorical", COUNTS[:, :2].clip(0, 2), naive_bayes.CategoricalNB),
+        ("bernoulli", COUNTS > 0, naive_bayes.BernoulliNB),
+        ("multinomial", COUNTS, naive_bayes.MultinomialNB),
+    ],
+    ids=["categorical", "bernoulli", "multinomial"],
+)
+def test_level_concentration_is_alpha_plus_one(family, rows, peer):
+    model = NaiveBayes(method="map", prior=priors.Conjugate(level_concentration=1.3), families=family)
+    assert_allclose(model.fit(rows, Y).predict_proba(rows), peer(alpha=0.3).fit(rows, Y).predict_proba(rows))
 
 
 @pytest.mark.slow
