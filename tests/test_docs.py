@@ -29,6 +29,7 @@ def blocks(page, language):
         if blocks(page, "python")
     ],
 )
+@pytest.mark.filterwarnings("ignore:Passing a dict or None as alias_mapping")  # ArviZ 0.23 does, to plot.
 def test_the_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
