@@ -242,7 +242,7 @@ def test_rare_classes_are_in_every_training_set():
 
 def test_mixtures_are_ranked_by_held_out_density():
     oracle = mixture.GaussianMixture(1, reg_covar=0)
-    result = compare(X, components=[1, 2], methods="mle", baselines={"sklearn": oracle})
+    result = compare(X, n_components=[1, 2], methods="mle", baselines={"sklearn": oracle})
     want = cross_val_score(oracle, X, cv=RepeatedKFold(n_splits=5, n_repeats=1, random_state=0)).mean()
     one, two, baseline = result.table["log_density"]
     assert [one, baseline] == pytest.approx([want, want])
@@ -252,13 +252,13 @@ def test_mixtures_are_ranked_by_held_out_density():
 
 
 def test_a_density_on_a_subspace_is_cautioned_against():
-    result = compare(np.column_stack([X[:, 0], 2 * X[:, 0]]), components=1, methods="mle")
+    result = compare(np.column_stack([X[:, 0], 2 * X[:, 0]]), n_components=1, methods="mle")
     assert "linear function of others" in said(result)
 
 
 def test_a_mixture_says_that_it_ignores_labels():
     with_labels, without = (
-        compare(X, labels, models="gmm", components=1, methods="mle") for labels in (y, None)
+        compare(X, labels, models="gmm", n_components=1, methods="mle") for labels in (y, None)
     )
     assert with_labels.table["log_density"][0] == without.table["log_density"][0]
     assert "do not use the labels" in said(with_labels)

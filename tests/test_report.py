@@ -133,7 +133,7 @@ def test_latex_compiles(folder, tmp_path):
 
 def test_a_later_study_leaves_no_stale_curves(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    written = compare(load_iris().data[:, :2], components=1, methods="mle").save(tmp_path)
+    written = compare(load_iris().data[:, :2], n_components=1, methods="mle").save(tmp_path)
     assert sorted(written) == sorted(tmp_path.iterdir())
     assert "highest held-out log density" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

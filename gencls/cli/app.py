@@ -1,5 +1,6 @@
 """The five commands, and how a run ends."""
 
+import gc
 import os
 import sys
 import warnings
@@ -55,6 +56,8 @@ def _gencls(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    if arguments is None:  # Importing and tracing make many objects and little garbage; this saves a tenth.
+        gc.set_threshold(50_000, 20, 20)
     try:
         with warnings.catch_warnings():
             _show_warnings_plainly()

@@ -61,6 +61,9 @@ def compare(
     same folds. Log-loss, Brier score and calibration error (ECE) are better when lower; "vs best" is the
     paired difference in log-loss, with its standard error. Mixtures are ranked by held-out log density.
 
+    Bayes takes the most time where it needs NUTS: for lr, for lda and qda with missing cells, and for
+    every model once a label is missing. For a first look, use --method mle,map.
+
     \b
     Examples:
       gencls compare wine
@@ -81,7 +84,7 @@ def compare(
         "models": models or None,
         "methods": methods or None,
         "train_sizes": numbers("--train-sizes", train_sizes) or None,
-        "components": numbers("--components", components) or None,
+        "n_components": numbers("--components", components) or None,
         "covariance_type": choices("--covariance-type", covariance_type, options.COVARIANCE_TYPES) or None,
         **_priors(choices("--prior", prior, options.PRIORS), numbers("--lam", lam)),
     }
