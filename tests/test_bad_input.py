@@ -179,6 +179,13 @@ def test_a_warning_raised_as_an_error_leaves_the_earlier_fit():
     assert model.report_.converged
 
 
+def test_a_name_is_not_taken_for_data():
+    with pytest.raises(TypeError, match="read_table"):
+        LDA().fit("rows.csv", Y)
+    with pytest.raises(TypeError, match=r"X\.pop\('kind'\)"):
+        LDA().fit(X, "kind")
+
+
 def test_the_user_s_data_is_neither_changed_nor_relied_on():
     table, labels = mixed_table()
     rows, weight = X.copy(), np.ones(150)

@@ -118,3 +118,10 @@ def test_pointwise_log_likelihood_is_in_the_data_s_units():
     expected = np.log(pi[Y]) + stats.multivariate_normal(cov=Sigma).logpdf(100 * X - mu[Y])
     assert_allclose(model.to_arviz().log_likelihood["xy"][2, 7], expected)
     assert_allclose(model.to_arviz(100 * X[10:], Y[10:]).log_likelihood["xy"][2, 7], expected[10:])
+
+
+def test_a_slash_in_a_column_s_name_is_no_group_in_arviz():
+    table, labels = mixed_table()
+    model = NaiveBayes(method="bayes", families={"visits": "poisson"})
+    exported = model.fit(table.rename(columns={"colour": "hue/tint"}), labels).to_arviz()
+    assert exported.posterior["probs_hue|tint"].dims[-1] == "level_of_hue|tint"

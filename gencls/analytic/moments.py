@@ -123,9 +123,8 @@ def _pivots(rows: Batch, n_classes: int) -> np.ndarray:
     if (y[chosen] != np.arange(n_classes)).any():
         chosen[y] = np.arange(len(y))
     if weight.strides != (0,) and weight.min() < 1e-3 * weight.max():
-        typical = np.flatnonzero(
-            weight >= 1e-3 * weight.max()
-        )  # A negligible row may lie far from its class.
+        # A row of negligible weight may lie far from its class.
+        typical = np.flatnonzero(weight >= 1e-3 * weight.max())
         chosen[y[typical]] = typical
     pivot = np.array(read(select(X, chosen)))
     for k in np.flatnonzero(np.isnan(pivot).any(1)):

@@ -16,7 +16,7 @@ _SCIKIT_LEARN = {
 
 
 def load_bundled(name: str) -> tuple[pd.DataFrame, pd.Series]:
-    """The features and class labels of iris, wine, breast_cancer, digits or penguins.
+    """The features (n, d) and class labels (n,) of iris, wine, breast_cancer, digits or penguins.
 
     The first four are scikit-learn's, labelled by class name. Penguins keeps its text columns and
     missing cells; `penguins.md`, beside the data, gives its source.

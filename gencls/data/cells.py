@@ -1,6 +1,7 @@
 """Whatever the user passes as X, as a numeric matrix or as typed columns."""
 
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, Self
 
 import jax
@@ -51,6 +52,11 @@ class Cells:
 
 
 def read_cells(X: Any, stay_on_device: bool = False) -> Cells:
+    if isinstance(X, str | PathLike):
+        raise TypeError(
+            f"X must be an array or a frame, not the name {str(X)!r}. "
+            "Open a file with gencls.read_table, or a bundled set with gencls.load_bundled."
+        )
     if isinstance(X, jax.Array):
         if not (X.is_fully_addressable or X.is_fully_replicated):
             raise ValueError(

@@ -19,6 +19,8 @@ LABELS_AT_A_TIME = 2**18
 
 def read_labels(y: Any, n_rows: int) -> np.ndarray:
     """A 1-d array in which whatever `pandas.isna` finds is a missing label."""
+    if isinstance(y, str):
+        raise TypeError(f"y must be the labels themselves, not a column's name. Use y = X.pop({y!r}).")
     if not isinstance(y, np.ndarray | pd.Series) and nw.dependencies.is_into_series(y):
         y = as_pandas(nw.from_native(y, series_only=True))
     if isinstance(y, pd.Series | pd.Categorical) and not isinstance(y.dtype, np.dtype):

@@ -149,7 +149,10 @@ class Schema:
             if not any(names == tuple(range(len(names))) for names in (self.names, cells.names)):
                 new = [name for name in cells.names if name not in self.names]
                 instead = f" It has {listing(new)}, which training did not." if new else ""
-                raise ValueError(f"X lacks the training column(s) {listing(absent)}.{instead}")
+                raise ValueError(
+                    f"X lacks the training column(s) {listing(absent)}.{instead} "
+                    "Rename or add them; a generative model takes a column of NaN."
+                )
         if cells.values.shape[1] != len(self.kinds):
             raise ValueError(
                 f"X has {cells.values.shape[1]} features, "

@@ -69,9 +69,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
             return
         seed = int(from_each(lambda: seed)[0])
         fitted = self._finish(data, goal, seed, target_name, started, self._fit(data, goal, seed))
-        self._state = (
-            fitted.without_rows()
-        )  # A later summary or save on one process must not need the others.
+        # A later summary or save on one process must not need the others.
+        self._state = fitted.without_rows()
 
     def _finish(
         self,

@@ -24,9 +24,8 @@ def starts(model: GenerativeModel, rows: Batches, n_starts: int, seed: int) -> l
     for points, part, weight in partitions(
         rows, model.standardiser, len(model.kept), k, n_starts if k > 1 else 1, seed
     ):
-        weight = (
-            weight / weight.min() if weight.sum() < len(weight) else weight
-        )  # Or the prior would swamp them.
+        if weight.sum() < len(weight):  # The prior would swamp them.
+            weight = weight / weight.min()
         moments = accumulate(block.structure, points, part, weight, k)
         weak = block.conjugate_prior(Conjugate(), moments._replace(seen=0 * moments.seen), is_labelled=False)
         statistics = ByBlock(np.bincount(part, weight, k), (moments,))

@@ -18,12 +18,18 @@ from gencls.result import pool_chains
 
 
 def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
-    groups: dict[str, Any] = {"posterior": fitted.public_draws}
+    groups: dict[str, Any] = {
+        "posterior": {_safe(name): draws for name, draws in fitted.public_draws.items()}
+    }
+    if len(groups["posterior"]) < len(fitted.public_draws):
+        raise ValueError(
+            "Two columns' names differ only in '/' and '|', which ArviZ cannot tell apart. Rename one."
+        )
     dims: dict[str, list[str]] = {}
     coords: dict[str, list[str]] = {}
     for name, axes in fitted.axes.items():
-        dims[name] = list(axes)
-        coords |= axes
+        dims[_safe(name)] = list(map(_safe, axes))
+        coords |= {_safe(axis): labels for axis, labels in axes.items()}
     if fitted.result.diverging is not None:
         groups["sample_stats"] = {"diverging": fitted.result.diverging}
     if X is None and (y is not None or sample_weight is not None):
@@ -45,6 +51,11 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
     if arviz.__version__.startswith("0."):
         return arviz.from_dict(**groups, coords=coords, dims=dims)
     return arviz.from_dict(groups, coords=coords, dims=dims)
+
+
+def _safe(name: str) -> str:
+    """In xarray's trees and in netCDF, a slash separates groups."""
+    return name.replace("/", "|")
 
 
 def _read_rows(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Rows:

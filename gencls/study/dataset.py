@@ -1,7 +1,6 @@
 """The rows of a study: checked once, before any fit, and kept with their own columns and labels."""
 
 from dataclasses import dataclass, replace
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -67,13 +66,6 @@ class StudyData:
 
 
 def read_dataset(X: Any, y: Any, sample_weight: Any) -> StudyData:
-    if isinstance(X, str | PathLike):  # As the command takes it.
-        raise TypeError(
-            f"X must be an array or a frame, not the name {str(X)!r}. "
-            "Open a file with gencls.read_table, or a bundled set with gencls.load_bundled."
-        )
-    if isinstance(y, str):
-        raise TypeError(f"y must be the labels themselves, not a column's name. Use y = X.pop({y!r}).")
     cells = read_cells(X)
     n = cells.values.shape[0]
     weights = read_weights(sample_weight, n)
