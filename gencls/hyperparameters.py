@@ -4,12 +4,12 @@ They are pytrees, so that a new value compiles nothing.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from jax.tree_util import register_dataclass
+from jax.tree_util import register_pytree_node_class
 
 
-@register_dataclass
+@register_pytree_node_class
 @dataclass(frozen=True)
 class Penalty:
     """exp(−λ‖θ‖²), on the parameters that the columns would have as (x − origin) / unit.
@@ -22,8 +22,17 @@ class Penalty:
     unit: Any = 1.0
     ridge: Any = None
 
+    # Not `register_dataclass`: JAX takes any two of those with as many fields for the same structure, so a
+    # collision in its cache would run the code of a flat prior for a penalty.
+    def tree_flatten(self) -> tuple[tuple[Any, ...], None]:
+        return (self.lam, self.origin, self.unit, self.ridge), None
 
-@register_dataclass
+    @classmethod
+    def tree_unflatten(cls, _: None, leaves: tuple[Any, ...]) -> Self:
+        return cls(*leaves)
+
+
+@register_pytree_node_class
 @dataclass(frozen=True)
 class Flat(Penalty):
     """λ = 0, as a type of its own because its closed forms are simpler."""

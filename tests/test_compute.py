@@ -11,10 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
 
 from gencls import LDA, QDA, GaussianNB, progress
+from gencls.analytic import discrete
 from gencls.analytic.moments import accumulate, compress
 from gencls.analytic.structure import DIAGONAL, FULL, TIED
 from gencls.compute.matrix import select
 from gencls.compute.rows import map_rows, sum_rows
+from gencls.hyperparameters import Flat, Penalty
+from gencls.models.whitening import WhitenedCovariance, WhitenedMatrix
 
 RNG = np.random.RandomState(0)
 X, Y, WEIGHT = RNG.normal(size=(40_001, 4)), RNG.randint(3, size=40_001).astype(np.int32), RNG.rand(40_001)
@@ -75,6 +78,19 @@ def test_a_closed_form_does_not_copy_its_input(kind, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows.nbytes / 2
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (Flat(0.0), Penalty(0.0)),
+        (WhitenedMatrix(np.eye(2)), WhitenedCovariance(np.eye(2))),
+        (discrete.Poisson(2), discrete.Multinomial(2, "theta")),
+    ],
+    ids=["priors", "coordinates", "families"],
+)
+def test_what_compiles_differently_is_never_the_same_key_in_jax_s_cache(pair):
+    assert jax.tree.structure(pair[0]) != jax.tree.structure(pair[1])
 
 
 def test_the_user_s_settings_are_left_alone():
