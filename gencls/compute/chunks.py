@@ -67,7 +67,7 @@ def chunks(X: Selection, spans: list[slice], layout: Layout) -> Iterator[Chunk]:
         n = part.shape[0]
         if is_sparse(X):
             yield Chunk(sparse_block(read(part), layout.size), 0, n)
-        elif is_on_device(X) and n:
+        elif is_on_device(X):
             yield Chunk(
                 _gather(X.base, np.pad(part.row_numbers, (0, layout.size - n), "edge"), X.columns), 0, n
             )
@@ -82,7 +82,8 @@ def chunks(X: Selection, spans: list[slice], layout: Layout) -> Iterator[Chunk]:
 
 
 def is_on_device(X: Selection) -> bool:
-    return isinstance(X.base, jax.Array) and len(X.base.devices()) == 1
+    """Whether there are rows, and they lie on one device."""
+    return isinstance(X.base, jax.Array) and len(X.base.devices()) == 1 and len(X.rows) > 0
 
 
 def is_plain(X: Selection) -> bool:
