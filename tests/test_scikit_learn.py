@@ -23,6 +23,7 @@ SHARES = [0.6, 0.3, 0.1]
 
 @pytest.mark.parametrize("labels", [Y > 0, Y], ids=["two classes", "three classes"])
 @pytest.mark.parametrize("C", [0.1, np.inf])
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # From 1.10 it is alpha = 1/C.
 def test_c_is_one_over_twice_lam(C, labels):
     settings = {"method": "map", "prior": priors.Gaussian(1 / (2 * C))} if C < np.inf else {}
     model = LogisticRegression(**settings).fit(X, labels)
