@@ -1,5 +1,6 @@
 """Class labels, levels and row weights."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -84,12 +85,15 @@ def join_classes(earlier: np.ndarray, new: np.ndarray) -> np.ndarray:
     )
 
 
-def places_among(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The index of each of a few labels among the classes, or −1."""
+def places_among(wanted: Iterable[Any], held: Iterable[Any]) -> np.ndarray:
+    """The index of each of a few labels, levels or columns among others, or −1."""
+    index = {key: place for place, key in enumerate(_keys(held))}
+    return np.array([index.get(key, -1) for key in _keys(wanted)], int)
+
+
+def _keys(values: Iterable[Any]) -> Iterable[Any]:
     # As Python objects, the same time would be a date in one unit and a number in another.
-    wanted, held = (list(side) if side.dtype.kind in "mM" else side.tolist() for side in (labels, classes))
-    index = {label: place for place, label in enumerate(held)}
-    return np.array([index.get(label, -1) for label in wanted], int)
+    return values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind not in "mM" else values
 
 
 def check_classes(classes: np.ndarray, n_rows: float, final: bool = True) -> None:

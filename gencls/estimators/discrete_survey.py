@@ -9,9 +9,10 @@ from gencls.analytic.discrete import Tally
 from gencls.analytic.generative import tally
 from gencls.compute.matrix import extent, widest
 from gencls.data.dataset import Dataset
+from gencls.data.labels import places_among
 from gencls.estimators.block import Block
 from gencls.estimators.discrete_blocks import BernoulliBlock, CategoricalBlock, MultinomialBlock, PoissonBlock
-from gencls.estimators.survey import Earlier, Survey, Surveyed, places_in, regrouped
+from gencls.estimators.survey import Earlier, Survey, Surveyed, regrouped
 
 
 def survey_categorical(data: Dataset, columns: np.ndarray, earlier: Earlier | None) -> Survey:
@@ -108,6 +109,6 @@ def _with_earlier_levels(
     for index, (j, place) in enumerate(zip(columns, earlier.places(columns), strict=True)):
         if place >= 0:
             now, then = (schema.levels.get(j, (0, 1)) for schema in (data.schema, earlier.schema))
-            levels = np.r_[places_in(now, then), -1, -1][: counts[index].shape[1]]
+            levels = np.r_[places_among(now, then), -1, -1][: counts[index].shape[1]]
             summed[index] = counts[index] + regrouped(earlier.survey.totals[place], _classes(earlier), levels)
     return summed

@@ -10,11 +10,12 @@ from gencls.analytic.structure import DIAGONAL, TIED, Structure
 from gencls.compute.matrix import widest
 from gencls.compute.memory import require_memory
 from gencls.data.dataset import Dataset
+from gencls.data.labels import places_among
 from gencls.data.redundancy import distinct_rows, no_findings, without_redundant
 from gencls.data.schema import Schema
 from gencls.data.units import Units, doubtful_ends
 from gencls.estimators.normal_block import NormalBlock
-from gencls.estimators.survey import Earlier, NotStreamableError, Survey, Surveyed, places_in, regrouped
+from gencls.estimators.survey import Earlier, NotStreamableError, Survey, Surveyed, regrouped
 
 WORKING_COPIES = 12
 
@@ -112,7 +113,7 @@ def _regrouped(earlier: Earlier, schema: Schema, columns: np.ndarray, structure:
         return schema.full_columns if schema.has_indicators else [(j, None) for j in columns.tolist()]
 
     now, then = keys(schema, columns), keys(earlier.schema, earlier.survey.columns)
-    same, sibling = places_in(now, then), places_in([j for j, _ in now], [j for j, _ in then])
+    same, sibling = places_among(now, then), places_among([j for j, _ in now], [j for j, _ in then])
     (seen, mean, scatter), ends, findings, distinct = earlier.survey.totals
     if structure.diagonal:
         seen, scatter = regrouped(seen, earlier.classes, sibling), regrouped(scatter, earlier.classes, same)

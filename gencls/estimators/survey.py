@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gencls.data.dataset import Census, Dataset
+from gencls.data.labels import places_among
 from gencls.data.schema import Schema
 from gencls.estimators.block import Block
 
@@ -70,15 +71,10 @@ class Earlier(NamedTuple):
 
     def places(self, columns: np.ndarray) -> np.ndarray:
         """For each of these user's columns, its index in the earlier survey, or −1."""
-        return places_in(columns.tolist(), self.survey.columns.tolist())
+        return places_among(columns, self.survey.columns)
 
 
 Surveyor = Callable[[Dataset, np.ndarray, Earlier | None], Survey]
-
-
-def places_in(wanted: Any, held: Any) -> np.ndarray:
-    index = {key: place for place, key in enumerate(held)}
-    return np.array([index.get(key, -1) for key in wanted], int)
 
 
 def regrouped(array: np.ndarray, *places: np.ndarray, absent: Any = 0) -> np.ndarray:

@@ -20,6 +20,8 @@ from gencls.inference.solve import makes_passes
 from gencls.result import Params
 from gencls.solvers import LBFGS
 
+CHANGED = "X has been changed in place since the fit, so the standard errors cannot be worked out. Refit."
+
 
 @dataclass(frozen=True, eq=False)
 class ManyRows:
@@ -86,21 +88,16 @@ def _on_devices(model: Model, group: Batches, one_row: Rows) -> list[Any]:
 
 def curvature_errors(model: Model, params: Params, rows: Rows | ManyRows, method: str) -> Params | None:
     """Independent errors along a leading axis, from the objective's curvature; None if it has none to use."""
-    if isinstance(rows, ManyRows) and not _are_as_fitted(model, params, rows, method):
-        warn("X has been changed in place since the fit, so the standard errors cannot be worked out. Refit.")
+    # A temporary file is private, and rows in several processes are used at once.
+    lent = rows if isinstance(rows, ManyRows) and rows.place not in (Place.SPOOL, Place.PROCESSES) else None
+    if lent and not all(is_intact(batch.X) for batch in lent.data.batches):
+        warn(CHANGED)
         return None
     target = objective(model, rows, method, LBFGS())
     u = unconstrain(target.problem, params)
+    if lent and not np.isclose(target.evaluate(u)[1], lent.log_likelihood, rtol=1e-9, atol=1e-6):
+        warn(CHANGED)
+        return None
     if target.passes and isinstance(model, LogisticModel):
         target = LogisticObjective.of(target)
     return error_loadings(target, u)
-
-
-def _are_as_fitted(model: Model, params: Params, rows: ManyRows, method: str) -> bool:
-    if rows.place in (Place.SPOOL, Place.PROCESSES):  # The first is private, and the second used at once.
-        return True
-    if not all(is_intact(batch.X) for batch in rows.data.batches):
-        return False
-    target = objective(model, rows, method, LBFGS())
-    _, log_likelihood = target.evaluate(unconstrain(target.problem, params))
-    return bool(np.isclose(log_likelihood, rows.log_likelihood, rtol=1e-9, atol=1e-6))
