@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from examples import IRIS, WINE, overlapping
 from numpy.testing import assert_allclose
-from scipy import optimize, stats
-from scipy.special import softmax
+from scipy import linalg, optimize, stats
+from scipy.special import multigammaln, softmax
 from sklearn import discriminant_analysis, naive_bayes
 
 from gencls import LDA, QDA, GaussianNB, priors
@@ -150,20 +150,64 @@ def test_evidence_is_prior_times_likelihood_over_posterior():
     assert exact(QDA(), **FIXED).fit(X, Y).log_evidence_ == pytest.approx(total)
 
 
+def restricted_evidence(rows, labels, shared, nu, psi, kappa):
+    """Up to a constant. Under a shared covariance it is the density of the rows' contrasts, a matrix t."""
+    n, p = rows.shape
+    same_class = labels[:, None] == labels
+    if shared:
+        contrasts = linalg.null_space(np.ones((1, n)))
+        among = contrasts.T @ (np.eye(n) + same_class / kappa) @ contrasts
+        parts, rest = [(n - 1, among, contrasts.T @ rows)], 0.0
+    else:
+        groups, counts = [rows[labels == k] - rows.mean(0) for k in range(3)], np.bincount(labels)
+        parts = [(len(group) - 1 / 3, np.eye(len(group)) + 1 / kappa, group) for group in groups]
+        rest = -p / 2 * np.log((kappa * counts / (kappa + counts)).sum())
+    return rest + sum(
+        multigammaln((nu + count) / 2, p)
+        - multigammaln(nu / 2, p)
+        + nu / 2 * np.linalg.slogdet(psi)[1]
+        - (nu + count) / 2 * np.linalg.slogdet(psi + values.T @ np.linalg.solve(among, values))[1]
+        - p / 2 * np.linalg.slogdet(among)[1]
+        for count, among, values in parts
+    )
+
+
 @every_structure
-def test_default_prior_maximises_the_evidence(model):
-    rows, labels = IRIS[0][::5], IRIS[1][::5]
-    p = 1 if isinstance(model, GaussianNB) else 4
+@pytest.mark.parametrize("is_mean_given", [False, True])
+def test_default_prior_maximises_the_evidence(model, is_mean_given):
+    rows, labels = IRIS[0][12::5], IRIS[1][12::5]
+    p, mean = 1 if isinstance(model, GaussianNB) else 4, rows.mean(0) if is_mean_given else None
+    shared = isinstance(model, LDA) or getattr(model, "shared_variance", False)
 
     def loss(logs):
         excess, multiple, kappa = np.exp(logs)
-        fixed = exact(model, nu=excess + p + 1, psi=excess * multiple * rows.var(0), kappa=kappa)
-        return (logs[2] / 2) ** 2 / 2 - fixed.fit(rows, labels).log_evidence_
+        nu, psi = excess + p + 1, excess * multiple * rows.var(0)
+        if is_mean_given:
+            evidence = exact(model, nu=nu, psi=psi, kappa=kappa).fit(rows, labels).log_evidence_
+        else:
+            evidence = sum(
+                restricted_evidence(rows[:, block], labels, shared, nu, np.diag(psi[block]), kappa)
+                for block in np.arange(4).reshape(-1, p)
+            )
+        return (logs[2] / 2) ** 2 / 2 - evidence
 
     best = optimize.minimize(loss, [2.0, -1.0, 0.0], bounds=np.log([(2, 1e4), (0.01, 3), (0.01, 100)]))
-    (tuned,) = exact(model).fit(rows, labels).program_.prior.blocks
+    (tuned,) = exact(model, mean=mean).fit(rows, labels).program_.prior.blocks
     multiple = tuned.psi.ravel()[0] / (tuned.nu - p - 1) / rows[:, 0].var()
     assert loss(np.log([tuned.nu - p - 1, multiple, tuned.kappa])) == pytest.approx(best.fun, abs=1e-5)
+
+
+@every_structure
+def test_the_default_posterior_learns_from_far_more_columns_than_rows(model):
+    """It comes close to the rule that is told the true prior and variances, and must only learn the means."""
+    rng, labels = np.random.RandomState(0), np.arange(630) % 3
+    rows = rng.normal(size=(630, 400)) + rng.normal(0, 0.2, (3, 400))[labels]
+    shrink = 10 / (10 + 1 / 0.2**2)
+    means = shrink * np.stack([rows[:30][labels[:30] == k].mean(0) for k in range(3)])
+    told = stats.norm(means, np.sqrt(1 + shrink / 10)).logpdf(rows[30:, None]).sum(-1)
+    found = exact(model).fit(rows[:30], labels[:30]).predict_log_proba(rows[30:])
+    best, loss = (-np.log(softmax(scores, 1))[np.arange(600), labels[30:]].mean() for scores in (told, found))
+    assert loss < best + 0.15
 
 
 @every_structure

@@ -1,10 +1,16 @@
 """Choosing the normal-inverse-Wishart's ν, scale and κ by maximum evidence.
 
 With Ψ = c · base, one eigendecomposition of each scatter makes every later evaluation cheap.
+
+A prior mean that was taken from the rows is not known. Treating it as known makes the class means look closer
+together than they are, and with many columns that shrinks them into one. So the search integrates it out, as
+restricted maximum likelihood does: exactly for a shared covariance, and else by charging each class its share
+of the one row that the mean uses up.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
@@ -12,7 +18,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import digamma, gammaln
 
-from gencls.analytic.moments import Moments
+from gencls.analytic.moments import TINY, Moments
 from gencls.analytic.structure import Structure
 
 # Collinear columns make the evidence unbounded, so the search is not.
@@ -33,24 +39,37 @@ class _Evidence:
     offsets: np.ndarray
     """Of the class means from the prior mean, along the scatter's eigenvectors."""
     seen: np.ndarray
+    is_restricted: bool
 
     @classmethod
-    def of(cls, structure: Structure, moments: Moments, mean: np.ndarray, base: np.ndarray) -> Self:
+    def of(cls, structure: Structure, moments: Moments, mean: np.ndarray | None, base: np.ndarray) -> Self:
         inverse_root = np.linalg.inv(np.linalg.cholesky(structure.matrices(base)))
         scatter = structure.pool(structure.matrices(moments.scatter))
         eigenvalues, axes = np.linalg.eigh(inverse_root @ scatter @ inverse_root.mT)
-        offsets, seen = structure.vectors(moments.mean - mean)[..., None], moments.seen[..., None, None]
+        offsets = structure.vectors(moments.mean if mean is None else moments.mean - mean)[..., None]
+        seen = moments.seen[..., None, None]
         if structure.shared:
             offsets, seen = offsets.swapaxes(0, 3), seen.swapaxes(0, 3)
-        return cls(np.maximum(eigenvalues, 0)[..., None], axes.mT @ (inverse_root @ offsets), seen)
+        along_axes = axes.mT @ (inverse_root @ offsets)
+        return cls(np.maximum(eigenvalues, 0)[..., None], along_axes, seen, mean is None)
+
+    @cached_property
+    def count(self) -> np.ndarray:
+        """The rows behind each covariance."""
+        count = self.seen.sum(3, keepdims=True)
+        n_sharing = np.maximum((count > 0).sum(0), 1)
+        return np.maximum(count - 1 / n_sharing, 0) if self.is_restricted else count
 
     def at(self, nu: float, c: float, kappa: float) -> tuple[float, float, float, float]:
         """The log evidence up to a constant, and its slopes in ν, log c and log κ."""
         p, n_means = self.offsets.shape[2:]
-        count, spread = self.seen.sum(3, keepdims=True), c + self.eigenvalues
+        count, spread, offsets = self.count, c + self.eigenvalues, self.offsets
         from_rows = self.seen / (kappa + self.seen)
+        behind_mean = np.maximum(from_rows.sum((0, 3), keepdims=True), TINY)
+        if self.is_restricted and n_means > 1:  # This centre minimises the determinant, so it adds no slope.
+            offsets = offsets - (from_rows * offsets).sum(3, keepdims=True) / behind_mean
         # The means add a low-rank term V Vᵀ, whose determinant is taken on its smaller side.
-        V = self.offsets * np.sqrt(kappa * from_rows / spread)
+        V = offsets * np.sqrt(kappa * from_rows / spread)
         short = V if p <= n_means else V.mT
         gram = np.eye(short.shape[2]) + short @ short.mT
         leverage = np.linalg.solve(gram, short) * short
@@ -64,20 +83,27 @@ class _Evidence:
         value -= p / 2 * np.log1p(self.seen / kappa).sum()
         by_nu = (digamma(halves + count / 2) - digamma(halves) - log_det).sum() / 2
         by_c = (power * (self.eigenvalues + c * leverage.sum(3, keepdims=True)) / spread - count / 2).sum()
-        return value, by_nu, by_c, (from_rows * (0.5 - power * leverage)).sum()
+        by_kappa = (from_rows * (0.5 - power * leverage)).sum()
+        if self.is_restricted:
+            value -= p / 2 * np.log(kappa * behind_mean[behind_mean > TINY]).sum()
+            by_kappa -= p / 2 * (from_rows**2 / behind_mean).sum()
+        return value, by_nu, by_c, by_kappa
 
 
 def tune(
     structure: Structure,
     moments: Moments,
-    mean: np.ndarray,
+    mean: np.ndarray | None,
     base: np.ndarray,
     nu: float | None,
     c: float | None,
     kappa: float | None,
     most_excess: float = np.inf,
 ) -> tuple[float, float, float]:
-    """The best (ν, c, κ) for Ψ = c · base. Those given stay as they are. ν − p − 1 ≤ `most_excess`."""
+    """The best (ν, c, κ) for Ψ = c · base. Those given stay as they are. ν − p − 1 ≤ `most_excess`.
+
+    `mean` is None if the prior mean is that of these very rows, which must then be centred.
+    """
     if nu is not None and c is not None and kappa is not None:
         return nu, c, kappa
     evidence = _Evidence.of(structure, moments, mean, base)

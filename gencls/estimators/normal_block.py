@@ -81,7 +81,8 @@ class NormalBlock(Block):
         psi, multiple = self._psi(settings.psi), None if settings.psi is None else 1.0
         nu, kappa = settings.nu, settings.kappa
         if is_labelled:
-            nu, multiple, kappa = evidence.tune(self.structure, statistics, mean, psi, nu, multiple, kappa)
+            known = None if settings.mean is None else mean
+            nu, multiple, kappa = evidence.tune(self.structure, statistics, known, psi, nu, multiple, kappa)
         elif statistics.seen.any():
             # What a few labelled rows suggest must not weigh enough to overrule the many without a label.
             worth = statistics.seen.sum(0).max()
