@@ -1,6 +1,8 @@
 """Whatever the user passes as X, as a numeric matrix or as typed columns."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum
 from os import PathLike
 from typing import Any, Self
 
@@ -10,6 +12,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 from sklearn.utils import check_array
+
+from gencls.data import times
+from gencls.data.records import frame_of_records
 
 NUMBER, FLAG, TIME, DURATION, LEVELS = "number", "flag", "time", "duration", "levels"
 NUMERIC_CONTENT = {"integer", "floating", "mixed-integer-float", "decimal"}
@@ -27,7 +32,7 @@ MOST_NUMERIC_LEVELS = 10
 class Cells:
     """Attributes:
     values: A numeric NumPy or JAX array, not copied; a CSR array; or a pandas frame.
-    names: A frame's column labels.
+    names: A frame's column labels, or those that a list of rows carries.
     container: `"array"`, `"sparse"`, `"pandas"` or `"polars"`: what results are handed back as.
     """
 
@@ -80,7 +85,8 @@ def read_cells(X: Any, stay_on_device: bool = False) -> Cells:
             {column.name: as_pandas(column) for column in frame.iter_columns()}, copy=False
         )
         return _of_frame(columns, "polars" if frame.implementation.is_polars() else "pandas")
-    return _of_array(X)
+    records = frame_of_records(X)
+    return _of_array(X) if records is None else _of_frame(*records)
 
 
 def as_pandas(column: nw.Series) -> pd.Series:
@@ -118,6 +124,8 @@ def _of_array(X: Any) -> Cells:
         check_array(array, dtype=None, ensure_all_finite=False, input_name="X")  # For its messages.
     if array.dtype.kind in "biuf":
         return Cells(array, None, "array")
+    if array.dtype.kind == "S":  # pandas keeps bytes only as objects.
+        array = array.astype(object)
     frame = pd.DataFrame(X if isinstance(X, list) else array)
     if array.dtype.kind == "U" and not isinstance(X, list):  # NumPy has turned any numbers into text.
         frame = frame.apply(_numbers_if_all_are)
@@ -145,8 +153,16 @@ def kind_of(column: pd.Series, name: str) -> str:
         return TIME_CONTENT[content]
     if content == "boolean":
         return FLAG
-    if content == "string":
-        is_number = pd.to_numeric(column.dropna().drop_duplicates(), errors="coerce").notna()
+    if content in ("period", "interval") or (content == "mixed" and _holds_enums(column)):
+        return LEVELS
+    if content in ("string", "bytes"):
+        distinct = column.dropna().drop_duplicates()
+        if content == "bytes":
+            with suppress(ValueError):  # Unlike text, bytes that all spell numbers are numbers.
+                as_numbers(distinct, name)
+                return NUMBER
+            distinct = distinct.map(lambda cell: cell.decode("latin-1"))
+        is_number = pd.to_numeric(distinct, errors="coerce").notna()
         if is_number.sum() <= MOST_NUMERIC_LEVELS or is_number.mean() < 0.75:
             return LEVELS
         as_numbers(column, name)
@@ -156,6 +172,10 @@ def kind_of(column: pd.Series, name: str) -> str:
         )
     as_numbers(column, name)
     return NUMBER
+
+
+def _holds_enums(column: pd.Series) -> bool:
+    return all(isinstance(cell, Enum) for cell in column.dropna())
 
 
 def is_empty(column: pd.Series) -> bool:
@@ -184,17 +204,10 @@ def as_numbers(column: pd.Series, name: str) -> np.ndarray:
     raise ValueError(f"Column {name} cannot be read as numbers.")
 
 
-def as_floats(column: pd.Series, name: str, kind: str) -> np.ndarray:
+def as_floats(column: pd.Series, name: str, kind: str, zone: str | None = None) -> np.ndarray:
     """Any column but one of levels. Dates become seconds since 1970, and durations seconds."""
     if kind not in (TIME, DURATION):
         return as_numbers(column, name)
-    content = pd.api.types.infer_dtype(column)
     if column.count() == 0:
         return np.full(len(column), np.nan)
-    if TIME_CONTENT.get(content) != kind:
-        raise ValueError(f"Column {name} held {kind}s in training, but now holds {content} values.")
-    if kind == DURATION:
-        return pd.to_timedelta(column).dt.total_seconds().to_numpy()
-    return (
-        (pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy()
-    )
+    return times.seconds(column, name) if kind == DURATION else times.seconds_since_1970(column, name, zone)

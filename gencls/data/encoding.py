@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gencls.data.matching import match
+
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
@@ -37,18 +39,18 @@ class Encoded:
 def level_codes(column: pd.Series, levels: tuple[Any, ...], title: str) -> np.ndarray:
     """Each cell's index among the levels, matched by label, or −1."""
     codes, found = pd.factorize(column)
-    index = {level: code for code, level in enumerate(levels)}
     given = found.tolist()
+    matched = match(given, levels)
     # With text on one side only, every level would count as unseen and be skipped in silence.
-    if len(levels) > 1 and differ_in_type(given, levels):
+    if len(levels) > 1 and (matched < 0).all() and differ_in_type(given, levels):
         raise ValueError(
             f"Column {title} had levels such as {levels[0]!r} in training, but now holds values such as "
             f"{given[0]!r}. Give it the same type as in training."
         )
-    # 0.1 in float32 is not 0.1 in float64, but it is the same label.
-    close = {_as_float32(level): code for level, code in index.items()}
-    matched = [index.get(value, close.get(_as_float32(value), -1)) for value in given]
-    return np.array([*matched, -1], np.min_scalar_type(-len(levels) - 1))[codes]
+    if (matched < 0).any():  # 0.1 in float32 is not 0.1 in float64, but it is the same label.
+        close = {_as_float32(level): code for code, level in enumerate(levels)}
+        matched = np.where(matched < 0, [close.get(_as_float32(value), -1) for value in given], matched)
+    return np.append(matched, -1).astype(np.min_scalar_type(-len(levels) - 1))[codes]
 
 
 def differ_in_type(these: Any, those: Any) -> bool:

@@ -18,12 +18,16 @@ from gencls.data.dataset import Census, Dataset
 from gencls.data.labels import (
     check_classes,
     encode_labels,
+    is_categorical,
     join_classes,
     places_among,
     read_labels,
     read_weights,
     refuse_no_weight,
+    warn_of_fractions,
 )
+from gencls.data.order import warn_of_row_order
+from gencls.data.records import refuse_series
 from gencls.data.schema import Schema
 from gencls.data.sharded import local_parts
 from gencls.exceptions import warn
@@ -39,12 +43,14 @@ class _Part(NamedTuple):
     codes: np.ndarray
     weight: np.ndarray
     n_left_out: int
+    is_categorical: bool
 
 
 class _Layout(NamedTuple):
     schema: Schema
     classes: np.ndarray
     n_left_out: int = 0
+    is_categorical: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ class Intake:
     def whole(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         if isinstance(X, jax.Array) and len(X.devices()) > 1:
             return self._sharded(X, y, sample_weight)
+        refuse_series(X)
         part = self._part(X, y, sample_weight, 0)
         layout = self._grown(None, part)
         batch = self._coded(layout, part)
@@ -100,6 +107,9 @@ class Intake:
             layout = layout._replace(classes=declared)
         # Until the last batch, nobody can tell that a column has too many levels for its rows.
         check_classes(layout.classes, len(part.codes) + (earlier.census.size if earlier else 0), final=False)
+        if classes is None and not part.is_categorical:
+            is_new = places_among(layout.classes, earlier.classes if earlier else ()) < 0
+            warn_of_fractions(layout.classes[is_new])
         return _dataset(layout, Batches.of(self._coded(layout, part).cut()))
 
     def _sharded(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
@@ -135,19 +145,21 @@ class Intake:
                 used, n_left_out = used & ~unlabelled, int(unlabelled.sum())
             classes, codes = encode_labels(labels if used.all() else labels[used])
         rows = None if used.all() else np.flatnonzero(used)
-        return _Part(
-            cells, first_row, rows, classes, codes, weight if rows is None else weight[rows], n_left_out
-        )
+        warn_of_row_order(X, y, sample_weight)
+        weight = weight if rows is None else weight[rows]
+        return _Part(cells, first_row, rows, classes, codes, weight, n_left_out, is_categorical(y))
 
     def _grown(self, layout: _Layout | None, part: _Part) -> _Layout:
         if layout is None:
             schema = Schema.learn(part.cells, part.used, self.dummies, self.column_kinds(part.cells))
-            return _Layout(schema, part.classes, part.n_left_out)
+            return _Layout(schema, part.classes, part.n_left_out, part.is_categorical)
         cells = layout.schema.align(part.cells, self.owner)
+        cells = replace(cells, names=layout.schema.names or cells.names)
         return _Layout(
             layout.schema.grown(cells, part.used, self.column_kinds(cells)),
             join_classes(layout.classes, part.classes),
             layout.n_left_out + part.n_left_out,
+            part.is_categorical,
         )
 
     def _coded(self, layout: _Layout, part: _Part) -> Batch:
@@ -167,6 +179,8 @@ class Intake:
         elif self.n_components > n:
             raise ValueError(f"n_components={self.n_components} needs at least as many rows, and X has {n}.")
         data.schema.refuse_identifiers(data.census.size)
+        if not layout.is_categorical:
+            warn_of_fractions(data.classes)
         if layout.n_left_out:
             warn_unlabelled(self.owner, layout.n_left_out)
         return data
@@ -182,7 +196,7 @@ def _across_processes(read_here: Callable[[], _Layout]) -> _Layout:
     schemas: list[Schema] = []
 
     def found_here() -> tuple[Any, ...]:
-        schema, classes, n_left_out = read_here()
+        schema, classes, n_left_out, _ = read_here()
         schemas.append(schema)
         return classes, {j: np.array(levels) for j, levels in schema.levels.items()}, n_left_out
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import narwhals as nw
@@ -9,13 +11,17 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
+from gencls.checks import listing
 from gencls.data.cells import as_pandas
 from gencls.data.encoding import differ_in_type
+from gencls.data.matching import as_objects, match
+from gencls.exceptions import warn
 
 MOST_LEVELS = 10_000
 FEW_LEVELS = 50  # Up to this many are never taken for identifiers.
 MOST_FRACTIONAL_CLASSES = 20
 LABELS_AT_A_TIME = 2**18
+FRACTIONAL_CLASSES = "y holds fractions, "
 
 
 def read_labels(y: Any, n_rows: int) -> np.ndarray:
@@ -65,6 +71,12 @@ def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
+def class_codes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's index among a fit's classes, or −1 if it is missing or none of them."""
+    codes, found = pd.factorize(labels)
+    return np.append(match(as_objects(found), as_objects(classes)), -1)[codes]
+
+
 def _factorised(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     codes, found = pd.factorize(labels)
     return codes.astype(np.min_scalar_type(-len(found) - 1)), found
@@ -111,6 +123,21 @@ def check_classes(classes: np.ndarray, n_rows: float, final: bool = True) -> Non
             f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no labels (all are None or NaN)"
         )
         raise ValueError(f"y has {found}, and a classifier needs at least two classes with some weight.")
+
+
+def is_categorical(y: Any) -> bool:
+    """Then the user has said that its values are classes."""
+    return isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+
+
+def warn_of_fractions(classes: np.ndarray) -> None:
+    numbers = classes.tolist() if classes.dtype.kind in "fO" else []
+    if fractions := [one for one in numbers if isinstance(one, float | Decimal | Fraction) and one % 1]:
+        warn(
+            f"{FRACTIONAL_CLASSES}such as {listing(fractions, most=2)}, and each value becomes a class of "
+            "its own. If they are shares of successes, give each row twice, as class 1 and class 0, weighted "
+            "by its successes and failures. If they are classes, give them as text or a pandas category."
+        )
 
 
 def sorted_order(values: Any) -> np.ndarray:

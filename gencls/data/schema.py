@@ -10,11 +10,12 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from gencls.checks import listing
 from gencls.compute.matrix import MOST_CELLS_COPIED, Matrix
 from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, Cells, as_floats, is_empty, kind_of
 from gencls.data.encoding import Encoded, level_codes
 from gencls.data.labels import refuse_identifiers, sorted_order
+from gencls.data.matching import warn_of_no_known_level
+from gencls.data.order import in_training_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,17 +143,7 @@ class Schema:
 
     def align(self, cells: Cells, owner: str) -> Cells:
         """The training columns in their order: by name where both sides have names, and else by position."""
-        if self.names is not None and cells.names is not None and cells.names != self.names:
-            absent = [name for name in self.names if name not in cells.values.columns]
-            if not absent:
-                return Cells(cells.values[list(self.names)], self.names, cells.container)
-            if not any(names == tuple(range(len(names))) for names in (self.names, cells.names)):
-                new = [name for name in cells.names if name not in self.names]
-                instead = f" It has {listing(new)}, which training did not." if new else ""
-                raise ValueError(
-                    f"X lacks the training column(s) {listing(absent)}.{instead} "
-                    "Rename or add them; a generative model takes a column of NaN."
-                )
+        cells = in_training_order(cells, self.names, self.container != "array")
         if cells.values.shape[1] != len(self.kinds):
             raise ValueError(
                 f"X has {cells.values.shape[1]} features, "
@@ -175,18 +166,27 @@ class Schema:
             if is_small and all(map(_is_plain, cells.values.dtypes)):
                 return cells.values.to_numpy(float)
         columns = [self._numbers_or_codes(j, cells.column(j)) for j in range(len(self.kinds))]
+        if not every_level:  # The full matrix is of training rows.
+            self._warn_of_unknown_columns(cells, columns)
         first = 0 if every_level else 1
         matrix = Encoded(
             columns, {j: range(first, len(v)) if self.dummies else None for j, v in self.levels.items()}
         )
         return matrix[:] if is_small else matrix
 
+    def _warn_of_unknown_columns(self, cells: Cells, columns: list[np.ndarray]) -> None:
+        for j, levels in self.levels.items():
+            if len(levels) > 1 and columns[j].max() < 0 and len(filled := cells.column(j).dropna()):
+                is_all_there_is = len(self.kinds) == 1 and len(filled) > 1
+                values = filled.drop_duplicates().tolist()
+                warn_of_no_known_level(values, levels, self.column_title(j), is_all_there_is)
+
     def _numbers_or_codes(self, j: int, column: pd.Series) -> np.ndarray:
         if j in self.levels:
             return level_codes(column, self.levels[j], self.column_title(j))
         if self.kinds[j] in (NUMBER, FLAG) and _is_plain(column.dtype):
             return column.to_numpy()
-        return as_floats(column, self.column_title(j), self.kinds[j])
+        return as_floats(column, self.column_title(j), self.kinds[j], self.zones.get(j))
 
     def decode(self, matrix: np.ndarray, discrete: np.ndarray) -> Any:
         """Numeric rows as the user's own columns. `discrete` marks features that hold whole numbers."""

@@ -17,14 +17,16 @@ from gencls.compute.processes import from_each
 from gencls.data.cells import Cells
 from gencls.data.dataset import Dataset
 from gencls.data.intake import Intake
-from gencls.data.labels import read_labels, read_weights
+from gencls.data.labels import class_codes, read_labels, read_weights
+from gencls.data.order import warn_of_row_order
 from gencls.estimators import scoring
 from gencls.estimators.degeneracy import RIDGE, refuse_all_constant
 from gencls.estimators.fitted import Fitted
-from gencls.estimators.goal import Goal, Prior, seed_from
+from gencls.estimators.goal import SOLVERS, Goal, Prior, seed_from
 from gencls.estimators.inference_data import to_arviz
 from gencls.estimators.summary import summary, summary_html
 from gencls.exceptions import DegenerateFitWarning, warn
+from gencls.nested_params import fold_nested
 from gencls.result import Params, Report
 
 
@@ -46,6 +48,11 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         self.prior = prior
         self.solver = solver
         self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. `prior__lam` or `solver__tol` makes a new prior or solver with that field."""
+        super().set_params(**fold_nested(params, vars(self), self._default_prior, SOLVERS))
+        return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this raises, an earlier fit stays as it was.
@@ -261,17 +268,20 @@ class ClassifierBase(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on X (n, d), over the rows that have a label in y (n,), with optional weights (n,)."""
-        predicted = self.predict(X)
+        predicted = class_codes(self.predict(X), self.classes_)
         labels, weight = read_labels(y, len(predicted)), read_weights(sample_weight, len(predicted))
+        warn_of_row_order(X, y, sample_weight)
         known = ~pd.isna(labels) & (weight > 0)
         if not known.any():
             raise ValueError("y has no labels to score against. Give rows whose class is known.")
-        if isinstance(labels[known][0], str) not in {isinstance(label, str) for label in self.classes_}:
+        codes = class_codes(labels[known], self.classes_)
+        is_text = {isinstance(label, str) for label in self.classes_}
+        if codes[0] < 0 and isinstance(labels[known][0], str) not in is_text:
             raise ValueError(
                 f"y holds labels such as {labels[known][:1].tolist()[0]!r}, but the classes are like "
                 f"{self.classes_.tolist()[0]!r}. Write y as it was written in fit."
             )
-        return float(np.average(predicted[known] == labels[known], weights=weight[known]))
+        return float(np.average(predicted[known] == codes, weights=weight[known]))
 
 
 def name_of(y: Any) -> str | None:

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
-import pandas as pd
 import scipy.sparse
 from scipy.special import logsumexp
 
 from gencls.analytic.generative import Twin
-from gencls.checks import check_choice, listing
+from gencls.checks import check_choice
+from gencls.data.class_prior import read_class_prior
 from gencls.data.dataset import Dataset, Table
 from gencls.data.schema import Schema
 from gencls.estimators import generative_scores, stream
@@ -152,27 +152,7 @@ class GenerativeClassifier(ClassifierBase, Generative):
 
     def _run(self, plan: GenerativeFit) -> dict[str, Any]:
         check_choice("predictive", self.predictive, PREDICTIVES)
-        class_prior = _read_class_prior(self.class_prior, plan.data.classes)
+        class_prior = read_class_prior(self.class_prior, plan.data.classes)
         # At a point estimate the two predictives coincide.
         average = self.predictive == "average" and plan.goal.method == "bayes"
         return super()._run(plan) | {"class_prior": class_prior, "average": average}
-
-
-def _read_class_prior(given: Any, classes: np.ndarray) -> np.ndarray | None:
-    if given is None:
-        return None
-    if isinstance(given, Mapping | pd.Series):
-        if set(given.keys()) != set(classes.tolist()):
-            raise ValueError(
-                f"class_prior names {listing(given.keys())}, but the classes are {listing(classes)}."
-            )
-        given = [given[label] for label in classes.tolist()]
-    values = np.asarray(given)
-    if values.shape != classes.shape or values.dtype.kind not in "iuf":
-        raise ValueError(
-            f"class_prior must hold a probability for each of the classes {listing(classes)}, "
-            f"but is {given!r}."
-        )
-    if not (values > 0).all() or not abs(values.sum() - 1) < 1e-6:
-        raise ValueError(f"class_prior must be positive and sum to 1, but is {values.tolist()}.")
-    return values.astype(float) / values.sum(dtype=float)

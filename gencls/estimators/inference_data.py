@@ -9,7 +9,8 @@ import pandas as pd
 from gencls.checks import listing
 from gencls.compute.matrix import select
 from gencls.compute.memory import require_memory
-from gencls.data.labels import read_labels, read_weights
+from gencls.data.labels import class_codes, read_labels, read_weights
+from gencls.data.order import warn_of_row_order
 from gencls.estimators.fitted import Fitted
 from gencls.estimators.model import Rows
 from gencls.exceptions import warn
@@ -62,10 +63,11 @@ def _read_rows(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Rows:
     table = fitted.read(X)
     table.refuse_infinite()
     n = table.X.shape[0]
+    warn_of_row_order(X, y, sample_weight)
     codes, weight = np.full(n, -1, np.int32), read_weights(sample_weight, n)
     if fitted.model.likelihood_of != "x":
         labels = read_labels(y, n)
-        codes[:] = pd.Index(fitted.classes, object).get_indexer(pd.Index(labels, object))
+        codes[:] = class_codes(labels, fitted.classes)
         if len(unknown := pd.unique(labels[(codes < 0) & ~pd.isna(labels) & (weight > 0)])):
             raise ValueError(f"y holds {listing(unknown)}, which the model has no class for.")
     used = np.flatnonzero((weight > 0) & ((codes >= 0) | (fitted.model.likelihood_of != "y")))

@@ -16,6 +16,7 @@ from gencls.checks import check_choice, check_count, listing
 from gencls.data.dataset import Dataset
 from gencls.data.intake import Intake
 from gencls.data.labels import read_weights
+from gencls.data.order import warn_of_row_order
 from gencls.estimators import scoring
 from gencls.estimators.fit_generative import GenerativeFit
 from gencls.estimators.gaussian import NormalClasses
@@ -96,6 +97,7 @@ class GaussianMixture(DensityMixin, NormalClasses):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean of log p(x) over the rows of X (n, d), with optional weights (n,). y is unused."""
         densities = self.score_samples(X)
+        warn_of_row_order(X, sample_weight=sample_weight)
         return float(np.average(densities, weights=read_weights(sample_weight, len(densities))))
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
@@ -110,6 +112,7 @@ class GaussianMixture(DensityMixin, NormalClasses):
     def _deviance(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         joint = self._model.log_joint(self._fitted.read(X), Result(self._fitted.params, self.report_))
         weight = read_weights(sample_weight, len(joint))
+        warn_of_row_order(X, sample_weight=sample_weight)
         return -2 * float(weight @ np.logaddexp.reduce(joint, 1)), float(weight.sum())
 
 
