@@ -201,6 +201,7 @@ def test_a_column_that_starts_empty_is_missing_and_not_zero(values):
     assert GaussianNB().partial_fit(first[["late"]], Y[:50]).n_features_in_ == 1
 
 
+@pytest.mark.filterwarnings("ignore:y holds fractions")
 def test_labels_are_matched_across_units_and_never_dropped():
     days = np.array(["2020-01-01", "2020-02-01", "2020-03-01"], "M8[s]")[Y]
     model = LDA().partial_fit(X[:100], days[:100], classes=pd.Series(days.astype("M8[ns]")).unique())

@@ -22,6 +22,7 @@ TIME_CONTENT = {
     "datetime": TIME,
     "datetime64": TIME,
     "date": TIME,
+    "period": TIME,  # Only where a family asks for numbers.
     "timedelta": DURATION,
     "timedelta64": DURATION,
 }
@@ -149,12 +150,12 @@ def kind_of(column: pd.Series, name: str) -> str:
     content = pd.api.types.infer_dtype(column)
     if content in NUMERIC_CONTENT:
         return NUMBER
+    if content in ("period", "interval") or (content == "mixed" and _holds_enums(column)):
+        return LEVELS
     if content in TIME_CONTENT:
         return TIME_CONTENT[content]
     if content == "boolean":
         return FLAG
-    if content in ("period", "interval") or (content == "mixed" and _holds_enums(column)):
-        return LEVELS
     if content in ("string", "bytes"):
         distinct = column.dropna().drop_duplicates()
         if content == "bytes":

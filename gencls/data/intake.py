@@ -107,9 +107,9 @@ class Intake:
             layout = layout._replace(classes=declared)
         # Until the last batch, nobody can tell that a column has too many levels for its rows.
         check_classes(layout.classes, len(part.codes) + (earlier.census.size if earlier else 0), final=False)
-        if classes is None and not part.is_categorical:
-            is_new = places_among(layout.classes, earlier.classes if earlier else ()) < 0
-            warn_of_fractions(layout.classes[is_new])
+        has_new_class = earlier is None or len(layout.classes) > len(earlier.classes)
+        if has_new_class and classes is None and not part.is_categorical:
+            warn_of_fractions(layout.classes)
         return _dataset(layout, Batches.of(self._coded(layout, part).cut()))
 
     def _sharded(self, X: Any, y: Any, sample_weight: Any) -> Dataset:

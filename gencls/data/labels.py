@@ -131,8 +131,12 @@ def is_categorical(y: Any) -> bool:
 
 
 def warn_of_fractions(classes: np.ndarray) -> None:
+    """Labels from 0 to 1 look like shares. Others, such as the grades 1.5 and 2.5, are more likely meant."""
     numbers = classes.tolist() if classes.dtype.kind in "fO" else []
-    if fractions := [one for one in numbers if isinstance(one, float | Decimal | Fraction) and one % 1]:
+    could_be_shares = all(
+        isinstance(one, int | float | Decimal | Fraction) and 0 <= one <= 1 for one in numbers
+    )
+    if could_be_shares and (fractions := [one for one in numbers if one % 1]):
         warn(
             f"{FRACTIONAL_CLASSES}such as {listing(fractions, most=2)}, and each value becomes a class of "
             "its own. If they are shares of successes, give each row twice, as class 1 and class 0, weighted "

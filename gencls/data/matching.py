@@ -16,7 +16,7 @@ from gencls.exceptions import warn
 NO_KNOWN_LEVEL = "No value in column "
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # A bare number has no unit, and pandas would read the months of P1M as minutes.
-DURATION_TEXT = re.compile(r"-?P(?![^T]*[YM])[T\d]|[-+]?\d+(:\d\d:\d\d|(\.\d+)? ?[A-Za-z])")
+DURATION_TEXT = re.compile(r"-?P(?![^T]*[YM])[-T\d]|[-+]?\d+(:\d\d:\d\d|(\.\d+)? ?[A-Za-z])")
 
 
 def match(values: Sequence[Hashable], known: Sequence[Hashable]) -> np.ndarray:

@@ -50,4 +50,4 @@ def _is_labelled(row: object) -> bool:
 
 
 def _as_dict(row: Any) -> dict[Any, Any]:
-    return row._asdict() if isinstance(row, tuple) else dict(row.items())
+    return row._asdict() if hasattr(row, "_asdict") else dict(row.items())

@@ -15,7 +15,8 @@ _OFFSET = re.compile(r"[T ]\d\d.*[-+Z]")
 
 def seconds_since_1970(column: pd.Series, title: str, zone: str | None = None) -> np.ndarray:
     """Times without a zone are in UTC. `zone` is the one that the column had in training."""
-    cells = column if column.dtype.kind == "M" else column.astype(object).map(_as_date, na_action="ignore")
+    is_typed = column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime")
+    cells = column if is_typed else column.astype(object).map(_as_date, na_action="ignore")
     times = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
     _refuse_unread(column, times, title, "times", "'2024-03-01' or '2024-03-01T09:30:00'")
     if zone not in (None, "UTC") and cells.count() and not _has_zone(cells.dropna().iloc[0]):
