@@ -52,7 +52,25 @@ def test_resampled_error_by_hand():
 
 def test_error_on_one_test_set_is_the_standard_error_of_the_mean():
     scores = np.random.default_rng(1).exponential(size=40)
-    assert metrics.test_set_error(scores[None], np.full(40, 7.0)) == pytest.approx(stats.sem(scores))
+    assert metrics.test_set_error(scores[None], np.ones(40)) == pytest.approx(stats.sem(scores))
+
+
+@pytest.mark.parametrize("counts", [[7, 7, 7], [1, 4, 2], [5]])
+def test_a_test_row_of_weight_k_is_k_copies(counts):
+    scores = np.array([0.2, 1.5, 0.7])[: len(counts)]
+    error = metrics.test_set_error(scores[None], np.array(counts, float))
+    assert error == pytest.approx(stats.sem(np.repeat(scores, counts)))
+
+
+def test_two_halves_of_a_test_row_are_one_row():
+    error = metrics.test_set_error(np.array([[1.0, 1, 4, 9]]), np.array([0.5, 0.5, 1, 1]))
+    assert error == pytest.approx(stats.sem([1, 4, 9]))
+
+
+@pytest.mark.parametrize("total", [1e-6, 1, 1.9])
+def test_weights_too_small_to_be_counts_are_relative(total):
+    scores = np.random.default_rng(1).exponential(size=40)
+    assert metrics.test_set_error(scores[None], np.full(40, total / 40)) == pytest.approx(stats.sem(scores))
 
 
 def test_error_on_one_test_set_adds_the_spread_between_fits():

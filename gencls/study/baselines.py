@@ -1,17 +1,18 @@
 """Running scikit-learn's estimators beside gencls's own."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import clone, is_classifier
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
+from gencls.estimators.base import Estimator
 from gencls.study.dataset import StudyData
+from gencls.study.own_reading import steps_of, table_reader
 from gencls.study.preparation import Preparation
+from gencls.study.weighting import takes_weights
 
 
 def check_baseline(name: str, estimator: Any, data: StudyData, for_density: bool) -> None:
@@ -21,15 +22,15 @@ def check_baseline(name: str, estimator: Any, data: StudyData, for_density: bool
         raise ValueError(f"Baseline {name!r} has no score_samples, so it cannot be compared with mixtures.")
     if not for_density and not is_classifier(estimator):
         raise ValueError(f"Baseline {name!r} is not a classifier.")
-    if data.weighted and not has_fit_parameter(_steps(estimator)[-1], "sample_weight"):
+    if data.weighted and not takes_weights(estimator):
         raise ValueError(f"Baseline {name!r} does not take sample_weight. Drop the weights or the baseline.")
 
 
-def baseline_preparation(estimator: Any, for_density: bool) -> Preparation:
+def baseline_preparation(estimator: Any, data: StudyData, for_density: bool) -> Preparation:
     """Do only what the estimator cannot do for itself."""
-    steps = _steps(estimator)
+    steps, reader = steps_of(estimator), table_reader(estimator)
     # The density of a filled-in row is not comparable with the marginal density of the row as it is.
-    if for_density or isinstance(steps[0], ColumnTransformer):
+    if for_density or reader is steps[0] or (reader is not None and data.schema.levels):
         return Preparation()
     for step in steps:
         if not get_tags(step).input_tags.allow_nan:
@@ -39,24 +40,14 @@ def baseline_preparation(estimator: Any, for_density: bool) -> Preparation:
     return Preparation(encode=True)
 
 
-def _steps(estimator: Any) -> list[Any]:
-    if not isinstance(estimator, Pipeline):
-        return [estimator]
-    return [
-        inner for _, step in estimator.steps if step not in (None, "passthrough") for inner in _steps(step)
-    ]
-
-
-def weight_arguments(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
-    """The keywords that hand `weights` to `fit`; in a pipeline, to every step that takes them."""
-    if not isinstance(estimator, Pipeline):
-        takes = hasattr(estimator, "fit") and has_fit_parameter(estimator, "sample_weight")
-        return {"sample_weight": weights} if takes else {}
-    return {
-        f"{name}__{keyword}": weights
-        for name, step in estimator.steps
-        for keyword in weight_arguments(step, weights)
-    }
+def with_usable_labels(estimator: Any, data: StudyData) -> StudyData:
+    """scikit-learn takes only text and whole numbers as classes, so it gets codes for any others."""
+    classes = data.classes
+    if classes is None or isinstance(estimator, Estimator) or classes.dtype.kind in "biumM":
+        return data
+    if all(isinstance(one, str) or (isinstance(one, float) and one.is_integer()) for one in classes.tolist()):
+        return data
+    return replace(data, classes=np.arange(len(classes)))
 
 
 def seeded(estimator: Any, seed: int) -> Any:

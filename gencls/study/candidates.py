@@ -184,6 +184,6 @@ def _baselines(baselines: Any, models: dict[str, Any], data: StudyData, for_dens
             raise ValueError(f"A model and a baseline are both called {name!r}. Rename the baseline.")
         check_baseline(name, estimator, data, for_density)
         candidates.append(
-            Candidate(name, BASELINE, "none", estimator, baseline_preparation(estimator, for_density))
+            Candidate(name, BASELINE, "none", estimator, baseline_preparation(estimator, data, for_density))
         )
     return candidates

@@ -7,6 +7,7 @@ from gencls.study.candidates import choose_candidates
 from gencls.study.comparison import Comparison
 from gencls.study.dataset import read_dataset
 from gencls.study.options import read_seed
+from gencls.study.own_reading import own_reading
 from gencls.study.running import run_study
 from gencls.study.splits import plan_splits
 
@@ -56,7 +57,8 @@ def compare(
         random_state: Seeds the splits and every fit. With `None` a seed is drawn and recorded.
         name: What to call the data in titles.
     """
-    seed, data = read_seed(random_state), read_dataset(X, y, sample_weight)
+    seed = read_seed(random_state)
+    data = read_dataset(X, y, sample_weight, own_reading([models, baselines]))
     candidates, notes = choose_candidates(
         data, models, methods, priors, lam, baselines, n_components, covariance_type, sampler
     )

@@ -1,5 +1,6 @@
 """The rows of a study: checked once, before any fit, and kept with their own columns and labels."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,17 +10,33 @@ from scipy import sparse
 
 from gencls.checks import listing
 from gencls.compute.matrix import read
-from gencls.data.cells import Cells, read_cells
+from gencls.data.cells import LEVELS, Cells, kind_of, read_cells
 from gencls.data.dataset import Table
-from gencls.data.labels import check_classes, encode_labels, read_labels, read_weights
+from gencls.data.labels import (
+    check_classes,
+    class_codes,
+    encode_labels,
+    is_categorical,
+    read_labels,
+    read_weights,
+    refuse_identifiers,
+    warn_of_fractions,
+)
+from gencls.data.order import warn_of_row_order
+from gencls.data.records import refuse_series
 from gencls.data.schema import Schema
 
 UNLABELLED = -1
+ReadsColumn = Callable[[Hashable, int], bool]
+"""Whether some estimator has its own way to read the column with this name and position."""
 
 
 @dataclass(frozen=True, eq=False)
 class StudyData:
-    """`codes` (n,) index `classes`. A study of mixtures has no classes, and every code is 0."""
+    """`codes` (n,) index `classes`. A study of mixtures has no classes, and every code is 0.
+
+    `refusal` says why a column can be read only by the estimators that have their own way to.
+    """
 
     cells: Cells
     schema: Schema
@@ -27,6 +44,7 @@ class StudyData:
     classes: np.ndarray | None
     weights: np.ndarray
     weighted: bool
+    refusal: str | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -65,20 +83,40 @@ class StudyData:
         return replace(self, codes=np.zeros(len(self), int), classes=None)
 
 
-def read_dataset(X: Any, y: Any, sample_weight: Any) -> StudyData:
+def read_dataset(X: Any, y: Any, sample_weight: Any, is_read: ReadsColumn) -> StudyData:
+    refuse_series(X)
     cells = read_cells(X)
     n = cells.values.shape[0]
     weights = read_weights(sample_weight, n)
     kept = np.flatnonzero(weights)
     size = max(len(kept), weights.sum())
-    schema = Schema.learn(cells, kept, False, {})
+    refusals = _refusals(cells, kept, size, is_read)
+    schema = Schema.learn(cells, kept, False, dict.fromkeys(refusals, LEVELS))
+    schema = replace(schema, levels=schema.levels | dict.fromkeys(refusals, ()))
     schema.refuse_identifiers(size)
     data = _weighted_rows(cells, schema, weights, sample_weight is not None)
+    data = replace(data, refusal=next(iter(refusals.values()), None))
+    warn_of_row_order(X, y, sample_weight)
     if y is None:
         return data
     classes, codes = encode_labels(read_labels(y, n)[kept])
     check_classes(classes, size)
+    if not is_categorical(y):
+        warn_of_fractions(classes)
     return replace(data, codes=codes, classes=classes)
+
+
+def _refusals(cells: Cells, kept: np.ndarray, size: float, is_read: ReadsColumn) -> dict[int, str]:
+    """By position, what is wrong with each column that only an estimator with its own way can read."""
+    refusals = {}
+    for j, name in enumerate(cells.values.columns if cells.is_frame else ()):
+        if is_read(name, j):
+            try:
+                if kind_of(cells.column(j), repr(name)) == LEVELS:
+                    refuse_identifiers(f"Column {name!r}", cells.column(j).iloc[kept].nunique(), size)
+            except (TypeError, ValueError) as error:
+                refusals[j] = str(error)
+    return refusals
 
 
 def read_test_set(test: Any, train: StudyData) -> StudyData:
@@ -92,10 +130,10 @@ def read_test_set(test: Any, train: StudyData) -> StudyData:
         raise ValueError(f"In the test set: {error}") from None
 
 
-def label_codes(y: Any, n: int, classes: Any) -> np.ndarray:
+def label_codes(y: Any, n: int, classes: np.ndarray) -> np.ndarray:
     """Each of n labels' index among known `classes`, and UNLABELLED for a missing one."""
-    labels = read_labels(y, n).astype(object)
-    codes = pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    labels = read_labels(y, n)
+    codes = class_codes(labels, classes)
     if len(unknown := pd.unique(labels[(codes == UNLABELLED) & pd.notna(labels)])):
         raise ValueError(
             f"y holds {listing(unknown)}, but the training classes are {listing(classes)}. "
@@ -116,6 +154,7 @@ def _read_test_rows(X: Any, y: Any, sample_weight: Any, train: StudyData) -> Stu
     n = cells.values.shape[0]
     weights = read_weights(sample_weight, n)
     data = _weighted_rows(cells, train.schema, weights, sample_weight is not None)
+    warn_of_row_order(X, None if train.classes is None else y, sample_weight)
     if train.classes is None:
         return data
     codes = label_codes(read_labels(y, n)[weights > 0], len(data), train.classes)

@@ -13,6 +13,7 @@ from gencls.study.dataset import read_dataset
 from gencls.study.metrics import averaged_scores, mean_scores
 from gencls.study.options import read_seed
 from gencls.study.outcome import run_split
+from gencls.study.own_reading import own_reading
 from gencls.study.splits import plan_splits
 
 
@@ -50,7 +51,7 @@ def learning_curve(
     """
     if train_sizes is None:
         raise ValueError("learning_curve needs train_sizes, such as [20, 50, 100] or [0.25, 0.5, 1.0].")
-    seed, data = read_seed(random_state), read_dataset(X, y, sample_weight)
+    seed, data = read_seed(random_state), read_dataset(X, y, sample_weight, own_reading(estimator))
     candidate = lone_candidate(estimator, data)
     data = data.without_labels() if candidate.is_density else data
     plan = plan_splits(data, test, folds, repeats, train_sizes, seed)

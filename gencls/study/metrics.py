@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 INNER_BIN_EDGES = np.linspace(0, 1, 11)[1:-1]
+FEWEST_COUNTED = 2 - 1e-9  # A spread needs two rows, and a sum of fractions may be rounded.
 
 
 def averaged_scores(is_density: bool) -> list[str]:
@@ -64,12 +65,21 @@ def resampled_error(split_means: np.ndarray, test_to_train: float) -> float:
     return float(np.sqrt((1 / len(split_means) + test_to_train) * split_means.var(ddof=1)))
 
 
+def are_counts(weights: np.ndarray) -> bool:
+    """Weights that stand for under two rows in all, as when they sum to 1, can only be relative."""
+    return bool(weights.sum() >= FEWEST_COUNTED)
+
+
 def test_set_error(scores: np.ndarray, weights: np.ndarray) -> float:
     """Standard error of the mean of `scores` (fits, n) on one test set: over its rows, and over fits."""
     fits, n = scores.shape
-    if n < 2 or not np.isfinite(scores).all():
+    if (n < 2 and not are_counts(weights)) or not np.isfinite(scores).all():
         return np.nan
     share = weights / weights.sum()
-    by_row, by_fit = scores.mean(axis=0), scores @ share
-    variance = n / (n - 1) * np.sum((share * (by_row - by_fit.mean())) ** 2)
+    by_fit = scores @ share
+    squares = (scores.mean(axis=0) - by_fit.mean()) ** 2
+    if are_counts(weights):
+        variance = share @ squares / (weights.sum() - 1)
+    else:
+        variance = n / (n - 1) * share**2 @ squares
     return float(np.sqrt(variance + (by_fit.var(ddof=1) / fits if fits > 1 else 0.0)))

@@ -2,16 +2,20 @@
 
 import time
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from gencls.study.baselines import baseline_log_proba, seeded, weight_arguments
+from gencls.data.labels import FRACTIONAL_CLASSES
+from gencls.data.matching import NO_KNOWN_LEVEL
+from gencls.data.times import NO_TIME_ZONE
+from gencls.study.baselines import baseline_log_proba, seeded, with_usable_labels
 from gencls.study.candidates import Candidate
 from gencls.study.dataset import StudyData
 from gencls.study.metrics import row_scores
 from gencls.study.splits import Plan, Split
+from gencls.study.weighting import fit_weighted
 
 # From the worst to the best.
 STATUSES = ("failed", "degenerate", "badly mixed", "not converged", "warned", "ok")
@@ -37,14 +41,20 @@ def attempt(candidate: Candidate, train: StudyData, test: StudyData | None, seed
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         warnings.filterwarnings("ignore", r".* left out \d+ unlabelled")  # The study's notes say so, once.
+        for about_the_data in FRACTIONAL_CLASSES, NO_KNOWN_LEVEL, NO_TIME_ZONE:  # Said when it was read.
+            warnings.filterwarnings("ignore", about_the_data)
         try:
             if not candidate.takes_unlabelled:
                 train = train.labelled()
+            train = with_usable_labels(candidate.estimator, train)
+            test = None if test is None else replace(test, classes=train.classes)
             X, *held_out = candidate.preparation.apply(train, [] if test is None else [test])
             estimator = seeded(candidate.estimator, seed)
-            weights = weight_arguments(estimator, train.weights) if train.weighted else {}
             started = time.perf_counter()
-            estimator.fit(X, train.labels, **weights)
+            if train.weighted:
+                fit_weighted(estimator, X, train.labels, train.weights)
+            else:
+                estimator.fit(X, train.labels)
             seconds = time.perf_counter() - started
             scores = {} if test is None else _score(candidate, estimator, held_out[0], test)
         except Exception as error:  # Whatever stops one model must not cost the others their results.

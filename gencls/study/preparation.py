@@ -9,6 +9,8 @@ from scipy import sparse
 
 from gencls.compute.memory import require_memory
 from gencls.data.cells import LEVELS, as_floats
+from gencls.data.labels import sorted_order
+from gencls.data.matching import match
 from gencls.study.dataset import StudyData
 
 
@@ -24,6 +26,8 @@ class Preparation:
 
     def apply(self, train: StudyData, others: list[StudyData]) -> list[Any]:
         """The X of `train` and of each of `others`, prepared with the means and levels of `train`."""
+        if train.refusal and (self.fill or self.encode):
+            raise ValueError(train.refusal)
         parts = [train, *others]
         is_tidy = not train.cells.is_frame and not any(part.missing_cells for part in parts)
         if sparse.issparse(train.X) or is_tidy or not (self.fill or self.encode):
@@ -58,13 +62,21 @@ class Preparation:
 
 
 def _known_levels(columns: list[pd.Series], weights: np.ndarray) -> list[Any]:
-    codes, levels = pd.factorize(columns[0], sort=True)
-    if not len(levels):
+    levels = _in_order(columns[0])
+    if not levels:
         return [np.zeros(len(column)) for column in columns]
-    commonest = np.bincount(codes[codes >= 0], weights[codes >= 0]).argmax()
-    index = pd.Index(levels.tolist(), dtype=object)
-    found = [index.get_indexer(column.astype(object)) for column in columns]
-    return [pd.Categorical.from_codes(np.where(own < 0, commonest, own), levels.tolist()) for own in found]
+    found = [np.append(match(own.tolist(), levels), -1)[codes] for codes, own in map(pd.factorize, columns)]
+    seen = found[0] >= 0
+    commonest = np.bincount(found[0][seen], weights[seen]).argmax()
+    return [pd.Categorical.from_codes(np.where(own < 0, commonest, own), levels) for own in found]
+
+
+def _in_order(column: pd.Series) -> list[Any]:
+    try:
+        return pd.factorize(column, sort=True)[1].tolist()
+    except TypeError:  # The members of an Enum have no order.
+        found = column.dropna().unique()
+        return found[sorted_order(found)].tolist()
 
 
 def _dummy_coded(frame: pd.DataFrame) -> pd.DataFrame:

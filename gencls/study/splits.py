@@ -10,7 +10,7 @@ from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from gencls.checks import listing
 from gencls.study.dataset import StudyData, read_test_set
-from gencls.study.metrics import resampled_error, test_set_error
+from gencls.study.metrics import are_counts, resampled_error, test_set_error
 from gencls.study.options import counted, one_or_many, whole_number
 
 DEFAULT_FOLDS = 5
@@ -85,6 +85,11 @@ def plan_splits(data: StudyData, test: Any, folds: Any, repeats: Any, train_size
         pools = [Split(repeat, 0, train, scored) for repeat in range(repeats)]
         splits, left_out = pools[:1], len(test_set) - len(scored)
         notes = [f"Not scored, for lack of a label: {counted(left_out, 'test row')}."] if left_out else []
+        if len(scored) > 1 and not are_counts(test_set.weights[scored]):
+            notes.append(
+                "The test weights sum to under 2, so they cannot be counts. Standard errors take them as "
+                f"the relative importance of {counted(len(scored), 'row')}."
+            )
     curves = {}
     if train_sizes is not None:
         rng = np.random.default_rng(seed)

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 
 from gencls.data.cells import NUMBER
+from gencls.data.order import warn_of_row_order
 from gencls.estimators.base import Estimator
 from gencls.study.dataset import UNLABELLED, label_codes
 from gencls.study.figures import style
@@ -93,7 +94,8 @@ class _Plane:
             )
         points, names = np.asarray(fitted.read(X).X, float), fitted.schema.feature_names
         classes = fitted.classes.tolist()
-        codes = np.full(len(points), UNLABELLED) if y is None else label_codes(y, len(points), classes)
+        codes = np.full(len(points), UNLABELLED) if y is None else label_codes(y, len(points), fitted.classes)
+        warn_of_row_order(X, y)
         if not hasattr(estimator, "classes_"):
             classes = [f"component {index}" for index in classes]
         complete = np.isfinite(points).all(axis=1)
