@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from examples import IRIS, clusters, overlapping
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn import mixture
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
@@ -103,3 +104,12 @@ def test_relabelling_undoes_any_switching():
 def test_densities_of_different_columns_are_not_ranked():
     with pytest.raises(ValueError, match="determine 'x4'"):
         rank_mixtures(np.column_stack([X, X.sum(1)]), 3, ["full", "diag"], n_init=1, random_state=0)
+
+
+def test_a_sampled_mixture_reports_the_likelihood_of_its_relabelled_estimate():
+    rows = np.random.RandomState(1).normal(size=(50, 1)) + (np.arange(50) % 2)[:, None]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = GaussianMixture(2, method="bayes", solver="laplace", random_state=0).fit(rows)
+    pi, mu, var = (model.params_[name].ravel() for name in ("pi", "mu", "Sigma"))
+    expected = np.log(stats.norm(mu, np.sqrt(var)).pdf(rows) @ pi).sum()
+    assert model.report_.log_likelihood == pytest.approx(expected, rel=1e-9)

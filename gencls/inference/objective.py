@@ -97,6 +97,9 @@ class Objective:
         draws, of_problem = _constrain_draws(self._placed, u)
         return draws, float(of_problem) + self._of_passes(mean_of(draws))
 
+    def log_likelihood(self, params: Params) -> float:
+        return float(_log_likelihood(self._placed.terms, params)) + self._of_passes(params)
+
     def _of_passes(self, params: Params) -> float:
         return float(self._sweep(params)[0]) if self.passes else 0.0
 
@@ -133,6 +136,7 @@ def _second_derivatives(function: Callable[[Any], Any], u: Any) -> Any:
 
 
 _constrain = compiled(constrain)
+_log_likelihood = compiled(log_likelihood)
 
 
 @compiled

@@ -50,4 +50,5 @@ def solve(
     if relabel is not None:
         draws = relabel(draws)
         result = replace(result, draws=draws, params=mean_of(draws))
+        result = result.reporting(log_likelihood=objective.log_likelihood(result.params))
     return diagnose(result, draws) if isinstance(settings, NUTS) else result
