@@ -8,23 +8,29 @@ cannot change the margins that are still in doubt there.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse
 from scipy.linalg import null_space
 from scipy.optimize import linprog
 from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
 
 from gencls.compute.batches import Batch, Batches
 from gencls.compute.memory import require_memory
+from gencls.compute.rows import add
+from gencls.exceptions import warn
 
+T = TypeVar("T")
 IN_DOUBT = 1e-5  # The probability of a wrong class, from which that margin counts as in doubt.
 UNCHANGED = 1e-11  # The relative, squared change of those margins below which a direction leaves them be.
 NO_CHANGE, REAL_CHANGE = 1e-7, 1e-5  # Of one margin.
 ROWS_PER_PARAMETER = 20
 MOST_NEW_CONSTRAINTS = 5000
+MOST_MARGINS = 2**20  # That are worked out at once.
+PROGRAMME_METHODS = ("highs", True), ("highs-ipm", True), ("highs-ds", False)  # With or without presolving.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,24 +45,32 @@ class Separation:
     theta: np.ndarray
 
     def direction(self, n_rows: int) -> np.ndarray | None:
-        """A separating direction, shaped as `theta`, or None."""
+        """A separating direction, shaped as `theta`, or None. It warns if it cannot tell."""
         n_classes, width = self.theta.shape
         step = n_rows // (ROWS_PER_PARAMETER * max(width, 10) * n_classes)
         if step > 1 and replace(self, rows=self.rows.thinned(step))._free_directions().size == 0:
             return None  # If a part of the rows pins every direction down, all of them do.
-        if self.rows.scan(lambda part: (self.margins(part, self.theta) <= 0).sum() - len(part.y)) == 0:
+        if self._scan(lambda part: (self.margins(part, self.theta) <= 0).sum() - len(part.y)) == 0:
             return self.theta
         free = self._free_directions()
         if free.size == 0:
             return None
-        return self._best_of(
-            np.einsum("ka,aim->kim", self._contrasts, free.reshape(n_classes - 1, width, -1))
-        )
+        return self._best_of(np.tensordot(self._contrasts, free.reshape(n_classes - 1, width, -1), 1))
 
     def margins(self, part: Batch, theta: np.ndarray) -> np.ndarray:
         """Each row's score for its own class, less that for each class: shape (n, K)."""
         scores = self.design(part.X) @ theta.T
         return scores[np.arange(len(scores)), part.y][:, None] - scores
+
+    def _scan(self, of_part: Callable[[Batch], T], merge: Callable[..., Any] = add) -> T:
+        """As `Batches.scan`, in parts that stay small with a margin for every class."""
+        step = max(1, MOST_MARGINS // len(self.theta))
+
+        def of_piece(piece: Batch) -> T:
+            spans = (slice(start, start + step) for start in range(0, max(len(piece.y), 1), step))
+            return reduce(merge, (of_part(Batch(*(column[span] for column in piece))) for span in spans))
+
+        return self.rows.scan(of_piece, merge)
 
     @cached_property
     def _contrasts(self) -> np.ndarray:
@@ -83,8 +97,12 @@ class Separation:
                     grams[own, rival] = doubtful.T @ doubtful
             return grams
 
-        gaps = self._contrasts[:, None] - self._contrasts
-        gram = np.tensordot(gaps[..., None] * gaps[..., None, :], self.rows.scan(by_pair), ((0, 1), (0, 1)))
+        # A pair's margins read the difference of its classes' coefficients, as in a graph's Laplacian.
+        gram = self._scan(by_pair)
+        gram = -(gram + gram.swapaxes(0, 1))
+        gram[np.diag_indices(n_classes)] = -gram.sum(1)
+        for _ in range(2):
+            gram = np.tensordot(self._contrasts, gram, (0, 1))
         gram = gram.swapaxes(1, 2).reshape((n_classes - 1) * width, -1)
         sizes = np.linalg.eigvalsh(gram)
         if sizes[0] > UNCHANGED * sizes[-1]:
@@ -100,7 +118,7 @@ class Separation:
             signs[np.arange(len(signs)), part.y] = -signs.sum(1)
             return signs.T @ self.design(part.X)
 
-        gain = np.tensordot(self.rows.scan(pull), directions, 2)
+        gain = np.tensordot(self._scan(pull), directions, 2)
         mix, constraints = np.sign(gain), np.empty((0, len(gain)))
         while True:
             lowest, tightest, highest = self._tightest(directions, mix)
@@ -108,12 +126,14 @@ class Separation:
             if lowest.min(initial=0) > -NO_CHANGE or len(wider) == len(constraints):
                 return directions @ mix if highest > REAL_CHANGE else None
             constraints = wider
-            best = linprog(
-                -gain, scipy.sparse.csr_array(-constraints), np.zeros(len(constraints)), bounds=(-1, 1)
-            )
-            if not best.success:
+            if (mix := _most_gainful(gain, constraints)) is None:
+                warn(
+                    "The classes may be separated: the linear programme that tests for it failed. If they "
+                    "are, no maximum-likelihood estimate exists and the largest coefficients are arbitrary. "
+                    "Use method='map', whose estimate always exists.",
+                    ConvergenceWarning,
+                )
                 return None
-            mix = best.x
 
     def _tightest(self, directions: np.ndarray, mix: np.ndarray) -> tuple[Any, ...]:
         """The least rises of settled margins under `mix`, each direction's part in them, and the largest."""
@@ -122,9 +142,11 @@ class Separation:
             rows, rivals = np.nonzero(self._rivals(part, in_doubt=False))
             changes = self.margins(part, directions @ mix)[rows, rivals]
             least = np.argsort(changes)[:MOST_NEW_CONSTRAINTS]
-            rows, rivals, each = rows[least], rivals[least], np.arange(len(least))
-            by_class = np.tensordot(self.design(part.X[rows]), directions, (1, 1))
-            vectors = by_class[each, part.y[rows]] - by_class[each, rivals]
+            rows, rivals = rows[least], rivals[least]
+            design, vectors = self.design(part.X[rows]), np.zeros((len(rows), len(mix)))
+            for k, of_class in enumerate(directions):
+                for chosen, sign in (part.y[rows] == k, 1), (rivals == k, -1):
+                    vectors[chosen] += sign * design[chosen] @ of_class
             return changes[least], np.where(np.abs(vectors) < NO_CHANGE, 0.0, vectors), changes.max(initial=0)
 
         def joined(*two: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -132,4 +154,17 @@ class Separation:
             least = np.argsort(np.concatenate(changes))[:MOST_NEW_CONSTRAINTS]
             return np.concatenate(changes)[least], np.concatenate(vectors)[least], max(highest)
 
-        return self.rows.scan(of_part, joined)
+        return self._scan(of_part, joined)
+
+
+def _most_gainful(gain: np.ndarray, constraints: np.ndarray) -> np.ndarray | None:
+    """The best mix in the unit box that makes no constraint negative, or None if every method fails.
+
+    Zero is feasible and the box is bounded, so a failure is always numerical.
+    """
+    matrix, limits = scipy.sparse.csr_array(-constraints), np.zeros(len(constraints))
+    for method, presolve in PROGRAMME_METHODS:
+        best = linprog(-gain, matrix, limits, bounds=(-1, 1), method=method, options={"presolve": presolve})
+        if best.success:
+            return best.x
+    return None
