@@ -12,6 +12,8 @@ from numpyro.distributions import constraints
 from gencls import linalg
 from gencls.sparse import log_multinomial_coefficient, missing_as_zero
 
+MOST_MARGINAL_CELLS = 2**20  # In the covariances of the rows that are marginalised at once.
+
 
 class ByClass(dist.Distribution):
     """Row i follows `classes[y[i]]`, where `classes` has one batch entry per class.
@@ -131,7 +133,21 @@ def log_density_by_class(classes: dist.Distribution, X: Any, skip_missing: bool 
         if isinstance(classes.base_dist, dist.CategoricalProbs):
             cells = cells.astype(int)
         return jnp.where(seen, classes.base_dist.log_prob(cells), 0.0).sum(-1)
-    return _marginal_normal(classes, X) if skip_missing else classes.log_prob(X)
+    return _marginal_in_groups(classes, X) if skip_missing else classes.log_prob(X)
+
+
+def _marginal_in_groups(normal: MultivariateNormal, X: Any) -> Any:
+    """Each row has covariances of its own, so derivatives work them out again rather than keep them."""
+    most_rows = max(1, MOST_MARGINAL_CELLS // normal.covariance_matrix.size)
+    rows = X.reshape(-1, *X.shape[-2:])
+    if len(rows) <= most_rows:
+        return _marginal_normal(normal, X)
+    n_groups = -(-len(rows) // most_rows)
+    groups = jnp.pad(rows, ((0, -len(rows) % n_groups), (0, 0), (0, 0))).reshape(n_groups, -1, *X.shape[-2:])
+    # A gradient uses up one checkpoint, and a Hessian another.
+    of_group = jax.checkpoint(jax.checkpoint(lambda group: _marginal_normal(normal, group)))
+    by_class = jax.lax.map(of_group, groups)
+    return by_class.reshape(-1, by_class.shape[-1])[: len(rows)].reshape(*X.shape[:-2], -1)
 
 
 def _marginal_normal(normal: MultivariateNormal, X: Any) -> Any:
