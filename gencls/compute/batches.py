@@ -3,6 +3,7 @@
 A fit touches its rows only by reducing over these, so it is written once for all of those places.
 """
 
+import math
 import tempfile
 import threading
 import weakref
@@ -20,7 +21,7 @@ from gencls.compute import devices, processes
 from gencls.compute.chunks import is_on_device, is_plain
 from gencls.compute.matrix import Matrix, Selection, is_sparse, pieces, positions, read, select
 from gencls.compute.precision import in_float64
-from gencls.compute.rows import Kernel, add, sum_rows
+from gencls.compute.rows import Kernel, add, part_of_job, sum_rows
 
 T = TypeVar("T")
 BATCH_ROWS = 2**20  # What is worked out for each row of a batch then takes a few tens of megabytes.
@@ -130,10 +131,16 @@ class Batches:
         return processes.total(here) if self.place is Place.PROCESSES else here
 
     def _fold_here(self, of_batch: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
+        n_rows = math.inf if self.place is Place.SPOOL else sum(len(batch.y) for batch in self)
+
+        def of_part(batch: Batch) -> T:
+            with part_of_job(n_rows):
+                return of_batch(batch)
+
         if self.place.is_sharded:  # Each device works on its own batch at once.
             shards = list(self)
-            return reduce(merge, devices.in_parallel(of_batch, shards, len(shards)))
-        return reduce(merge, map(of_batch, self))
+            return reduce(merge, devices.in_parallel(of_part, shards, len(shards)))
+        return reduce(merge, map(of_part, self))
 
     def local_rows(self) -> Batch:
         """This process's rows as NumPy arrays, which may be the user's own."""

@@ -11,7 +11,9 @@ import numpy as np
 from jax.experimental.sparse import BCOO
 
 from gencls.compute import devices
+from gencls.compute.compiling import Jitted
 from gencls.compute.matrix import Matrix, Selection, is_sparse, read, select
+from gencls.compute.precision import in_float64
 
 ALIGNMENT = 64  # XLA reads a host array in place only at this many bytes' alignment.
 SLACK = ALIGNMENT // 8
@@ -36,12 +38,18 @@ class Layout(NamedTuple):
             return cls(SPARSE_ROWS, SPARSE_ROWS, width)
         if not devices.on_cpu():  # One large block: each turn of a loop would wait for the host.
             rows = next((rows for rows in ACCELERATOR_ROWS if rows >= n), ACCELERATOR_ROWS[-1])
-            size = min(rows, max(8, ACCELERATOR_CELLS // width))
+            size = min(rows, _divisible(ACCELERATOR_CELLS // width))
             return cls(size, size, width)
-        block = min(CPU_BLOCK_ROWS, max(8, CPU_CHUNK_CELLS // width))  # It stays in cache.
+        block = min(CPU_BLOCK_ROWS, _divisible(CPU_CHUNK_CELLS // width))  # It stays in cache.
         if n <= block:
             return cls(block, block, width)
         return cls(block, block * min(CPU_CHUNK_BLOCKS, max(1, CPU_CHUNK_CELLS // (width * block))), width)
+
+
+def _divisible(rows: int) -> int:
+    """Rounded down to a count that halves well, since a costly kernel takes a fraction of a block."""
+    step = 2 ** max(0, rows.bit_length() - 3)
+    return max(8, rows // step * step)
 
 
 class Chunk(NamedTuple):
@@ -68,9 +76,8 @@ def chunks(X: Selection, spans: list[slice], layout: Layout) -> Iterator[Chunk]:
         if is_sparse(X):
             yield Chunk(sparse_block(read(part), layout.size), 0, n)
         elif is_on_device(X):
-            yield Chunk(
-                _gather(X.base, np.pad(part.row_numbers, (0, layout.size - n), "edge"), X.columns), 0, n
-            )
+            rows = np.pad(part.row_numbers, (0, layout.size - n), "edge")
+            yield Chunk(_gather(X.base, rows, X.columns), 0, n)
         elif (view := _in_place(part, layout)) is not None:
             yield view
         else:
@@ -93,7 +100,7 @@ def is_plain(X: Selection) -> bool:
     return is_array and base.flags.c_contiguous and base.flags.aligned and X.columns is None
 
 
-@jax.jit
+@Jitted
 def _gather(X: Any, rows: Any, columns: Any) -> Any:
     cells = X[rows] if columns is None else X[rows][:, columns]
     return jnp.pad(cells.astype(float).ravel(), (0, SLACK))
@@ -139,10 +146,11 @@ def padded(values: np.ndarray, size: int) -> np.ndarray:
     return longer
 
 
+@in_float64
 def sparse_block(X: Any, n_rows: int) -> BCOO:
     """A SciPy matrix as JAX's, padded with empty rows and with explicit zeros."""
     cells = X.tocoo()
     size = 2 ** max(cells.nnz, 1024).bit_length()
     places = np.column_stack([padded(index.astype(np.int32), size) for index in (cells.row, cells.col)])
     arrays: Any = padded(cells.data.astype(float), size), places
-    return BCOO(arrays, shape=(n_rows, X.shape[1]))
+    return BCOO(jax.device_put(arrays), shape=(n_rows, X.shape[1]))  # Its own conversion would compile.

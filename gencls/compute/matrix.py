@@ -9,6 +9,8 @@ import jax
 import numpy as np
 import scipy.sparse
 
+from gencls.compute.precision import compiled
+
 Matrix = Any
 """A NumPy array of any numeric type and layout, a CSR array, a JAX array, a `Selection`, or anything with a
 `shape` that gives a NumPy array when it is indexed by rows. It may be the user's own: never write to it."""
@@ -98,11 +100,10 @@ def read(X: Matrix, dtype: Any = float) -> Any:
 def _from_device(X: Selection) -> np.ndarray:
     n = len(X.rows)
     index = np.pad(X.row_numbers, (0, max(64, 2 ** (n - 1).bit_length()) - n))  # Each length compiles.
-    with jax.enable_x64(True):  # Or the rows would be rounded to float32.
-        return np.asarray(_take(X.base, index))[:n]
+    return _take(X.base, index)[:n]
 
 
-@jax.jit
+@compiled
 def _take(X: Any, rows: Any) -> Any:
     return X[rows]
 

@@ -10,6 +10,7 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from gencls.compute.compiling import Jitted
 from gencls.compute.precision import in_float64
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ def total(tree: Any) -> Any:
 def _all_reduce() -> tuple[NamedSharding, Callable[[Any], Any]]:
     one_each = [jax.local_devices(process)[0] for process in range(jax.process_count())]
     mesh = Mesh(np.array(one_each), ("process",))
-    reduce = jax.jit(lambda rows: rows.sum(0), out_shardings=NamedSharding(mesh, PartitionSpec()))
+    reduce = Jitted(lambda rows: rows.sum(0), out_shardings=NamedSharding(mesh, PartitionSpec()))
     return NamedSharding(mesh, PartitionSpec("process")), reduce
 
 

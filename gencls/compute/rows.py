@@ -4,7 +4,9 @@ The host feeds chunks, from a thread per core. Compiled code walks each chunk in
 module-level function of one block.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial, reduce
 from typing import Any
 
@@ -12,25 +14,42 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.experimental.sparse import BCOO
 
 from gencls.compute import devices
+from gencls.compute.blocks import affordable_rows
 from gencls.compute.chunks import Chunk, Layout, chunks, is_on_device, padded
+from gencls.compute.compiling import Jitted
 from gencls.compute.matrix import Matrix, Selection, select
 from gencls.compute.precision import in_float64, to_host
 from gencls.compute.shards import local_shards
 
 Kernel = Callable[..., Any]
+PRODUCTS_PER_CELL = 256  # So many products of a row with a constant weigh as much as one cell of a job.
+_job_rows: ContextVar[float] = ContextVar("job_rows", default=0)
+
+
+@contextmanager
+def part_of_job(n_rows: float) -> Iterator[None]:
+    """Compile for `n_rows`, however few of them this thread sums or maps at a time."""
+    token = _job_rows.set(n_rows)
+    try:
+        yield
+    finally:
+        _job_rows.reset(token)
 
 
 @in_float64
 def sum_rows(kernel: Kernel, constants: Any, X: Matrix, y: np.ndarray, weight: np.ndarray) -> Any:
     """Sum `kernel(constants, X, y, weight)` over blocks of rows. Padding has weight 0."""
     X, layout = select(X), Layout.of(X)
-    constants = _placed(constants, X, layout)
+    cells, constants = _job_cells(constants, X), _placed(constants, X, layout)
 
     def total(spans: list[slice]) -> Any:
         sums: Iterable[Any] = (
-            _sum_chunk(kernel, layout, constants, chunk, *(padded(v[span], layout.size) for v in (y, weight)))
+            _sum_chunk.sized(
+                cells, kernel, layout, constants, chunk, *(padded(v[span], layout.size) for v in (y, weight))
+            )
             for span, chunk in zip(spans, chunks(X, spans, layout), strict=True)
         )
         # Rows on a device need nothing from the host, so all their chunks are queued before any is awaited.
@@ -46,12 +65,12 @@ def map_rows(kernel: Kernel, constants: Any, X: Matrix) -> np.ndarray:
         shards = [shard for _, shard in local_shards(X)]
         return np.concatenate(devices.in_parallel(partial(map_rows, kernel, constants), shards, len(shards)))
     X, layout = select(X), Layout.of(X)
-    constants = _placed(constants, X, layout)
+    cells, constants = _job_cells(constants, X), _placed(constants, X, layout)
     output: dict[str, np.ndarray] = {}
 
     def fill(spans: list[slice]) -> None:
         for span, chunk in zip(spans, chunks(X, spans, layout), strict=True):
-            part = np.asarray(_map_chunk(kernel, layout, constants, chunk))
+            part = np.asarray(_map_chunk.sized(cells, kernel, layout, constants, chunk))
             if not output:  # The first chunk to finish reveals the shape; setdefault is atomic.
                 output.setdefault("all", np.empty((X.shape[0], *part.shape[1:]), part.dtype))
             output["all"][span] = part[: chunk.n]
@@ -84,6 +103,12 @@ def padded_classes(n_classes: int) -> int:
     return -(-n_classes // step) * step if n_classes > 1 else 1
 
 
+def _job_cells(constants: Any, X: Selection) -> float:
+    """Each row meets about every constant, and those may be thousands of draws."""
+    n_constants = sum(getattr(leaf, "size", 1) for leaf in jax.tree.leaves(constants))
+    return max(X.shape[0], _job_rows.get()) * (X.shape[1] + n_constants / PRODUCTS_PER_CELL)
+
+
 def _placed(constants: Any, X: Selection, layout: Layout) -> Any:
     """Sent once, and not with every chunk, if that is worth the call."""
     if X.shape[0] <= layout.size:
@@ -99,31 +124,39 @@ def _shares(X: Selection, layout: Layout) -> list[list[slice]]:
     return [spans[worker::workers] for worker in range(workers)]
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+def _in_blocks(
+    kernel: Kernel, layout: Layout, constants: Any, chunk: Chunk, *by_row: Any
+) -> tuple[int, Callable[[Any], Any]]:
+    """The rows in a block, and the kernel as a function of the block's index."""
+
+    @partial(jax.jit, static_argnums=0)  # Traced once, for its temporaries, its shapes and the loop.
+    def of_block(rows: int, index: Any) -> Any:
+        columns = (lax.dynamic_slice_in_dim(column, index * rows, rows) for column in by_row)
+        return kernel(constants, chunk.block(index, layout._replace(block=rows)), *columns)
+
+    if isinstance(chunk.cells, BCOO):
+        return layout.block, partial(of_block, layout.block)
+    rows = affordable_rows(layout.block, lambda rows: of_block.trace(rows, 0).jaxpr)
+    return rows, partial(of_block, rows)
+
+
+@partial(Jitted, static=2)
 def _sum_chunk(kernel: Kernel, layout: Layout, constants: Any, chunk: Chunk, *by_row: Any) -> Any:
-    @jax.jit  # Traced once, for its shapes and for the loop.
-    def of_block(index: Any) -> Any:
-        columns = (lax.dynamic_slice_in_dim(column, index * layout.block, layout.block) for column in by_row)
-        return kernel(constants, chunk.block(index, layout), *columns)
-
-    n_blocks = -(-chunk.n // layout.block)
-    if layout.block == layout.size:
+    rows, of_block = _in_blocks(kernel, layout, constants, chunk, *by_row)
+    if rows == layout.size:
         return of_block(0)
-    zeros = jax.tree.map(jnp.zeros_like, of_block.eval_shape(n_blocks))
-    return lax.fori_loop(0, n_blocks, lambda index, total: add(total, of_block(index)), zeros)
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(of_block, 0))
+    return lax.fori_loop(0, -(-chunk.n // rows), lambda index, total: add(total, of_block(index)), zeros)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(Jitted, static=2)
 def _map_chunk(kernel: Kernel, layout: Layout, constants: Any, chunk: Chunk) -> Any:
-    @jax.jit
-    def of_block(index: Any) -> Any:
-        return kernel(constants, chunk.block(index, layout))
+    rows, of_block = _in_blocks(kernel, layout, constants, chunk)
+    if rows == layout.size:
+        return of_block(0)
 
     def store(index: Any, output: Any) -> Any:
-        return lax.dynamic_update_slice_in_dim(output, of_block(index), index * layout.block, 0)
+        return lax.dynamic_update_slice_in_dim(output, of_block(index), index * rows, 0)
 
-    n_blocks = -(-chunk.n // layout.block)
-    if layout.block == layout.size:
-        return of_block(0)
-    like = of_block.eval_shape(n_blocks)
-    return lax.fori_loop(0, n_blocks, store, jnp.zeros((layout.size, *like.shape[1:]), like.dtype))
+    like = jax.eval_shape(of_block, 0)
+    return lax.fori_loop(0, -(-chunk.n // rows), store, jnp.zeros((layout.size, *like.shape[1:]), like.dtype))

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from gencls.compute.compiling import Jitted
 from gencls.compute.precision import in_float64, to_host
 from gencls.inference.curvature import newton_distance
 from gencls.inference.objective import Objective
@@ -93,13 +94,13 @@ def _minibatch(problem: Problem, size: int | None, key: Any) -> Problem:
     return replace(problem, terms=tuple(map(draw, problem.terms, jax.random.split(key, len(problem.terms)))))
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(Jitted, static=1)
 def _begin(recipe: _Recipe, schedule: tuple[Any, Any], position: Any) -> tuple[Any, Any]:
     state = position, _optimizer(recipe, *schedule).init(position)
     return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(Jitted, static=1, quick_code=True)
 def _advance(
     recipe: _Recipe,
     schedule: tuple[Any, Any],

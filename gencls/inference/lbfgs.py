@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import optax
 
 from gencls.compute.chunks import padded
+from gencls.compute.compiling import Jitted
 from gencls.compute.precision import in_float64
 from gencls.compute.rows import padded_count
 from gencls.inference.curvature import FLATTEST, principal_curvatures
@@ -110,11 +110,11 @@ def _optimizer(length: int) -> optax.GradientTransformationExtraArgs:
     return optax.lbfgs(memory_size=length, linesearch=None)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(Jitted, static=1)
 def _begin(length: int, u: Any) -> Any:
     return _optimizer(length).init(u)
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=1)
+@partial(Jitted, static=1, donate_argnums=1)
 def _direction(length: int, memory: Any, u: Any, gradient: Any) -> tuple[Any, Any]:
     return _optimizer(length).update(gradient, memory, u)

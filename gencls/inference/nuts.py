@@ -10,6 +10,7 @@ import numpy as np
 from numpyro.infer.hmc import hmc
 from numpyro.infer.util import ParamInfo
 
+from gencls.compute.compiling import Jitted
 from gencls.compute.devices import in_parallel, on_cpu
 from gencls.compute.precision import in_float64, to_host
 from gencls.inference.laplace import whitened
@@ -95,12 +96,12 @@ def _strongly_typed(leaf: Any) -> Any:
     return leaf if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key) else jnp.array(leaf, leaf.dtype)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(Jitted, static=1)
 def _begin(recipe: _Recipe, u: Any, seed: Any) -> Any:
     return _kernels(recipe, jnp.sum, u, jax.random.key(seed))[0]
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(Jitted, static=1, quick_code=True)
 def _advance(recipe: _Recipe, problem: Problem, state: Any) -> tuple[Any, Any]:
     potential = jax.jit(lambda u: -log_density(problem, u))
     # Here rather than in `_begin`, so that the program is compiled only once.
@@ -116,11 +117,11 @@ def _advance(recipe: _Recipe, problem: Problem, state: Any) -> tuple[Any, Any]:
     return jax.lax.scan(record, state, length=CHUNK_STEPS)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(Jitted, static=1)
 def _begin_together(recipe: _Recipe, u: Any, seeds: Any) -> Any:
-    return jax.vmap(partial(_begin, recipe))(u, seeds)
+    return jax.vmap(partial(_begin.function, recipe))(u, seeds)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(Jitted, static=1, quick_code=True)
 def _advance_together(recipe: _Recipe, problem: Problem, states: Any) -> tuple[Any, Any]:
-    return jax.vmap(partial(_advance, recipe, problem))(states)
+    return jax.vmap(partial(_advance.function, recipe, problem))(states)
