@@ -18,7 +18,7 @@ import jax
 SMALL_CELLS = 2**16  # Up to here, optimising takes longer than hundreds of runs would gain from it.
 MOST_MAPS = 5000
 MAPS_PER_PIECE = 3  # Beside each piece of machine code lie its constants and its data.
-MOST_VERSIONS = 400  # For where code takes no maps, or the system does not list them.
+MOST_VERSIONS = 250  # For where code takes no maps, or the system does not list them.
 FEWEST_VERSIONS = 8  # However large they are, the kernels of one loop must not push each other out.
 
 _quick_compile: dict[str, int] = {
