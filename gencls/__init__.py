@@ -9,18 +9,19 @@ if _TYPE_CHECKING:
     from gencls.data.bundled import load_bundled
     from gencls.data.files import FileWarning, read_table
     from gencls.data.sharded import shard_rows
-    from gencls.estimators.boundary import Boundary
     from gencls.estimators.classifier import Classifier
     from gencls.estimators.gaussian import LDA, QDA, GaussianNB
     from gencls.estimators.logistic import LogisticRegression
-    from gencls.estimators.mixture import GaussianMixture, rank_mixtures
+    from gencls.estimators.mixture import GaussianMixture
     from gencls.estimators.naive_bayes import NaiveBayes
     from gencls.estimators.saving import load
     from gencls.exceptions import DegenerateFitWarning
+    from gencls.fitted.boundary import Boundary
     from gencls.result import Report
     from gencls.study.compare import compare
     from gencls.study.comparison import Comparison
     from gencls.study.learning_curve import learning_curve
+    from gencls.study.ranking import rank_mixtures
     from gencls.study.verify import Verification, verify
 
 __all__ = [
@@ -55,11 +56,11 @@ _HOMES = {
     "data.bundled": ["load_bundled"],
     "data.files": ["FileWarning", "read_table"],
     "data.sharded": ["shard_rows"],
-    "estimators.boundary": ["Boundary"],
+    "fitted.boundary": ["Boundary"],
     "estimators.classifier": ["Classifier"],
     "estimators.gaussian": ["LDA", "QDA", "GaussianNB"],
     "estimators.logistic": ["LogisticRegression"],
-    "estimators.mixture": ["GaussianMixture", "rank_mixtures"],
+    "estimators.mixture": ["GaussianMixture"],
     "estimators.naive_bayes": ["NaiveBayes"],
     "estimators.saving": ["load"],
     "exceptions": ["DegenerateFitWarning"],
@@ -67,6 +68,7 @@ _HOMES = {
     "study.compare": ["compare"],
     "study.comparison": ["Comparison"],
     "study.learning_curve": ["learning_curve"],
+    "study.ranking": ["rank_mixtures"],
     "study.verify": ["Verification", "verify"],
 }
 

@@ -35,3 +35,25 @@ def listing(items: Iterable[Any], most: int = 5) -> str:
     shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
     more = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
+
+
+def columns(names: np.ndarray) -> str:
+    return f"column{'s' * (len(names) > 1)} {listing(names)}"
+
+
+def check_seed(random_state: Any) -> None:
+    is_seed = isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32
+    if not is_seed and not isinstance(random_state, np.random.RandomState | np.random.Generator | None):
+        raise ValueError(
+            "random_state must be None, a whole number from 0 to 2**32 − 1 or a NumPy generator, "
+            f"but is {random_state!r}."
+        )
+
+
+def seed_from(random_state: Any) -> int:
+    check_seed(random_state)
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int((random_state or np.random).randint(2**31))

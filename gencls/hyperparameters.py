@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from jax.tree_util import register_pytree_node_class
+from jax.typing import ArrayLike
 
 
 @register_pytree_node_class
@@ -54,6 +55,24 @@ class NormalInverseWishart(NamedTuple):
     kappa: Any
     nu: Any
     psi: Any
+
+
+@register_pytree_node_class
+class Named:
+    """One of NumPyro's distributions, as its name and numbers: `Named("Gamma", concentration=2, rate=1)`."""
+
+    def __init__(self, name: str, **arguments: ArrayLike) -> None:
+        self.name, self.arguments = name, arguments
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in self.arguments.items())})"
+
+    def tree_flatten(self) -> tuple[tuple[dict[str, ArrayLike]], str]:
+        return (self.arguments,), self.name
+
+    @classmethod
+    def tree_unflatten(cls, name: str, leaves: tuple[dict[str, ArrayLike]]) -> Self:
+        return cls(name, **leaves[0])
 
 
 class GenerativePrior(NamedTuple):

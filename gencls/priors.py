@@ -6,12 +6,13 @@ from typing import Any as _Any
 import numpy as _np
 
 from gencls import checks as _checks
+from gencls.settings import Prior as _Prior
 
 __all__ = ["Conjugate", "Gaussian"]
 
 
 @_dataclass(frozen=True)
-class Gaussian:
+class Gaussian(_Prior):
     """The prior p(θ) ∝ exp(−λ‖θ‖²), restricted to valid parameters.
 
     For logistic regression θ is the coefficients, and this is ridge with scikit-learn's C = 1/(2λ).
@@ -35,7 +36,7 @@ class Gaussian:
 
 
 @_dataclass(frozen=True, kw_only=True, repr=False)
-class Conjugate:
+class Conjugate(_Prior):
     """The conjugate prior of a generative model. Whatever is left as None is set from the data.
 
     π ~ Dirichlet, Σ ~ inverse-Wishart(ν, Ψ) and μ | Σ ~ N(m, Σ/κ). A lone variance is the 1 × 1 case,

@@ -59,6 +59,10 @@ class Result:
     posterior: Any = None
     log_evidence: float | None = None
 
+    @property
+    def is_point(self) -> bool:
+        return self.draws is None and self.posterior is None
+
     def reporting(self, **changes: Any) -> Self:
         return replace(self, report=replace(self.report, **changes))
 

@@ -4,17 +4,18 @@ from dataclasses import dataclass as _dataclass
 from typing import Any as _Any
 
 from gencls import checks as _checks
+from gencls.settings import Solver as _Solver
 
 __all__ = ["EM", "LBFGS", "NUTS", "SVI", "ClosedForm", "Laplace", "Optax"]
 
 
 @_dataclass(frozen=True)
-class ClosedForm:
+class ClosedForm(_Solver):
     """`"closed_form"`: the analytic estimate or the exact posterior, from sufficient statistics."""
 
 
 @_dataclass(frozen=True)
-class EM:
+class EM(_Solver):
     """`"em"`: expectation-maximisation, for mixtures, missing labels and missing cells.
 
     Args:
@@ -32,7 +33,7 @@ class EM:
 
 
 @_dataclass(frozen=True)
-class LBFGS:
+class LBFGS(_Solver):
     """`"lbfgs"`: optax's L-BFGS on the model's program, in whitened coordinates.
 
     Args:
@@ -52,7 +53,7 @@ class LBFGS:
 
 
 @_dataclass(frozen=True)
-class Optax:
+class Optax(_Solver):
     """Any optax optimiser, for a fixed number of steps.
 
     `"adam"` is `Optax("adam")`, and `"sgd"` is `Optax("sgd", steps=50_000, batch_size=32)`.
@@ -78,7 +79,7 @@ class Optax:
 
 
 @_dataclass(frozen=True)
-class NUTS:
+class NUTS(_Solver):
     """`"nuts"`: NumPyro's No-U-Turn sampler.
 
     Args:
@@ -106,7 +107,7 @@ class NUTS:
 
 
 @_dataclass(frozen=True)
-class SVI:
+class SVI(_Solver):
     """`"svi"`: stochastic variational inference with a NumPyro autoguide and optax.
 
     Args:
@@ -133,7 +134,7 @@ class SVI:
 
 
 @_dataclass(frozen=True)
-class Laplace:
+class Laplace(_Solver):
     """`"laplace"`: the normal that matches the posterior's peak in unconstrained coordinates.
 
     Args:

@@ -17,7 +17,7 @@ from sklearn.dummy import DummyClassifier
 
 import gencls
 from gencls.cli.app import app
-from gencls.estimators import summary
+from gencls.fitted import summary
 from gencls.study import verify
 
 SNAPSHOT = Path(__file__).with_name("interface.txt")
@@ -82,7 +82,7 @@ class Guesser(gencls.GaussianNB):
 
 class FlatMixture(gencls.GaussianMixture):
     prior_, n_parameters_, report_, fit = None, 0, gencls.Report("em"), pretend_to_fit
-    _model = SimpleNamespace(kept=[0])
+    _fitted = SimpleNamespace(model=SimpleNamespace(kept=[0]))
 
     def score_samples(self, X):
         return np.zeros(len(X))
@@ -104,7 +104,7 @@ def tables():
     yield "Verification.table", verify.COLUMNS
     yield "learning_curve of a classifier", gencls.learning_curve(DummyClassifier(), X, y, train_sizes=[8])
     yield "learning_curve of a mixture", gencls.learning_curve(FlatMixture(), X, train_sizes=[8])
-    with mock.patch("gencls.estimators.mixture.GaussianMixture", FlatMixture):
+    with mock.patch("gencls.study.ranking.GaussianMixture", FlatMixture):
         yield "rank_mixtures", gencls.rank_mixtures(X, 1, "full")
     yield "summary", summary.COLUMNS
 

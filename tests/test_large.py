@@ -32,7 +32,7 @@ from gencls import (
     solvers,
 )
 from gencls.compute.batches import Place
-from gencls.estimators.batched import fit_batches
+from gencls.estimators.access import fit_batches, recipe_of
 
 X, Y = overlapping()
 WEIGHT = np.random.RandomState(0).gamma(1, size=150) * (np.arange(150) % 11 > 0)
@@ -148,7 +148,7 @@ def test_minibatches_come_from_samples_and_not_from_a_copy(settings, monkeypatch
     weight = np.where(labels == 0, 9.0, 0.5)
     expected = LogisticRegression(method="map").fit(rows, labels, weight).predict_proba(X)
     monkeypatch.setattr("gencls.data.dataset.MOST_CELLS_COPIED", 10)
-    monkeypatch.delattr("gencls.estimators.model.Model.rows")
+    monkeypatch.delattr("gencls.fitted.model.Model.rows")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore" if settings["method"] == "bayes" else "error", ConvergenceWarning)
         found = LogisticRegression(random_state=0, **settings).fit(rows, labels, weight)
@@ -164,7 +164,7 @@ def test_a_head_start_from_a_sample_changes_only_the_number_of_steps(has_rare_co
     monkeypatch.setattr("gencls.compute.matrix.PIECE_CELLS", 2**18)
     monkeypatch.setattr("gencls.compute.batches.BATCH_ROWS", 6000)
     cold = LogisticRegression().fit(rows, labels)
-    monkeypatch.setattr("gencls.estimators.logistic_curvature.FEWEST_ROWS", 600)
+    monkeypatch.setattr("gencls.fitted.logistic_curvature.FEWEST_ROWS", 600)
     found = LogisticRegression().fit(rows, labels)
     assert (found.report_.n_iter < cold.report_.n_iter) != has_rare_column
     expected = MNLogit(labels, np.column_stack([rows, np.ones(6000)])).fit(disp=False, tol=1e-12).params
@@ -222,7 +222,7 @@ def test_a_map_is_known_through_a_frame_or_a_view(monkeypatch, tmp_path):
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", "r")
     views = pd.DataFrame(mapped, copy=False), np.lib.stride_tricks.sliding_window_view(mapped[:, 0], 1), X
-    places = [LDA()._dataset(rows, Y, None).batches.place for rows in views]
+    places = [recipe_of(LDA()).intake.whole(rows, Y, None).batches.place for rows in views]
     assert places == [Place.MAPPED, Place.MAPPED, Place.MEMORY]
 
 

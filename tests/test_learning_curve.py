@@ -11,8 +11,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import brier_score_loss, log_loss
 
 from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, compare, learning_curve
-from gencls.estimators import many
 from gencls.estimators.base import Estimator
+from gencls.fitting import many
 from gencls.priors import Conjugate, Gaussian
 
 # Every test has two numeric columns and up to 32 rows on either side, so that they share compiled code.

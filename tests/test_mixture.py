@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from gencls import DegenerateFitWarning, GaussianMixture, priors, rank_mixtures, solvers
-from gencls.estimators import components
 
 X, Y = clusters()
 every_type = pytest.mark.parametrize("covariance_type", ["full", "tied", "diag", "spherical"])
@@ -94,9 +93,7 @@ def test_relabelling_undoes_any_switching():
     fitted = GaussianMixture(3, random_state=0).fit(X)._fitted
     rng, params = np.random.RandomState(0), fitted.result.params
     orders = np.array([[rng.permutation(3) for _ in range(20)] for _ in range(2)])
-    relabelled = components.relabeller(fitted.model, params)(
-        {name: value[orders] for name, value in params.items()}
-    )
+    relabelled = fitted.model.relabelled({name: value[orders] for name, value in params.items()}, params)
     for name, value in params.items():
         assert_array_equal(relabelled[name], np.broadcast_to(value, relabelled[name].shape))
 

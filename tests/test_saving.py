@@ -17,7 +17,7 @@ from sklearn.base import clone
 
 import gencls
 from gencls import LDA, GaussianNB, LogisticRegression, NaiveBayes, priors, solvers
-from gencls.estimators import fitted
+from gencls.fitted import fit as fitted
 
 X, Y = overlapping()
 COMMITTED = sorted((Path(__file__).parent / "saved").glob("format_*/*.gencls"))

@@ -50,10 +50,6 @@ def mean(structure: Structure, posterior: NormalPosterior) -> Params:
     return _params(structure, posterior, posterior.nu - posterior.psi.shape[-1] - 1)
 
 
-def has_mean(posterior: NormalPosterior) -> bool:
-    return bool((posterior.nu > posterior.psi.shape[-1] + 1).all())
-
-
 def _params(structure: Structure, posterior: NormalPosterior, divisor: Any) -> Params:
     return {"mu": posterior.mean, structure.site: structure.spread(posterior.psi / divisor[..., None, None])}
 

@@ -10,7 +10,7 @@ from jax.experimental.sparse import BCOO
 from jax.scipy.special import gammaln, xlogy
 
 from gencls.analytic import simplex
-from gencls.analytic.family import Family
+from gencls.analytic.family import Conjugate
 from gencls.hyperparameters import Dirichlet, Flat, Gamma, Penalty
 from gencls.result import Params
 from gencls.sparse import log_multinomial_coefficient, missing_as_zero
@@ -31,7 +31,7 @@ def _log_factors(counts: Any, probs: Any) -> tuple[Any, Any]:
 
 
 @dataclass(frozen=True)
-class _OnSimplex(Family):
+class _OnSimplex(Conjugate):
     site: str
 
     def scorer(self, params: Params) -> Any:
@@ -127,7 +127,7 @@ class Multinomial(_OnSimplex):
 
 
 @dataclass(frozen=True)
-class Poisson(Family):
+class Poisson(Conjugate):
     """Columns of counts, with rates of shape (K, width)."""
 
     def n_parameters(self, n_classes: int) -> int:

@@ -1,4 +1,4 @@
-"""What the analytic twin of a family supplies. Closed forms, EM and prediction are written against this."""
+"""What the analytic twin of a family supplies, in three steps. Prediction needs only the first."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -11,9 +11,10 @@ from gencls.result import Params
 
 
 @dataclass(frozen=True)
-class Family(ABC):
+class Scoring(ABC):
     """A block of `width` columns. Statistics, priors, posteriors and scorers are pytrees of its own choice.
 
+    A scorer is parameters, or a posterior, made ready for scoring rows.
     A family is static under `jit`. All methods but `draw` and `standard_errors` are traced.
     """
 
@@ -25,13 +26,8 @@ class Family(ABC):
     @abstractmethod
     def n_parameters(self, n_classes: int) -> int: ...
 
-    # Rows. A scorer is parameters, or a posterior, made ready for scoring rows.
-
     @abstractmethod
     def scorer(self, params: Params) -> Any: ...
-
-    @abstractmethod
-    def predictive_scorer(self, posterior: Any) -> Any: ...
 
     @abstractmethod
     def log_density(self, scorer: Any, X: Any, most_missing: int) -> tuple[Any, Any]:
@@ -41,6 +37,11 @@ class Family(ABC):
     def expectation(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:
         """Σ_k membership_k E[cell | k, observed cells], (n, width); for levels, (n, width, level)."""
 
+
+@dataclass(frozen=True)
+class Exact(Scoring):
+    """It has sufficient statistics and a mode from them, which is also its M-step."""
+
     @abstractmethod
     def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:
         """Statistics that add over rows, for weighted class memberships of shape (n, K)."""
@@ -48,7 +49,13 @@ class Family(ABC):
     def statistics(self, scorer: Any, sums: Any) -> Any:
         return sums
 
-    # Point estimates.
+    def summarise(self, X: Any, membership: Any) -> Any:
+        """The statistics of complete rows whose classes are known."""
+        return self.sums(None, X, membership, 0)
+
+    def is_clearly_regular(self, scorer: Any) -> Any:
+        """Whether an estimate is so far from degenerate that rounding cannot matter."""
+        return False
 
     @abstractmethod
     def mode(self, statistics: Any, prior: Any) -> tuple[Params, Any]:
@@ -65,7 +72,16 @@ class Family(ABC):
     def standard_errors(self, params: Params, statistics: Any, prior: Any) -> Params:
         """From the curvature at the mode, under a flat or conjugate prior."""
 
-    # The conjugate posterior.
+
+@dataclass(frozen=True)
+class Conjugate(Exact):
+    """Its default prior has an exact posterior."""
+
+    @abstractmethod
+    def predictive_scorer(self, posterior: Any) -> Any: ...
+
+    def has_mean(self, posterior: Any) -> Any:
+        return True
 
     @abstractmethod
     def posterior(self, statistics: Any, prior: Any) -> Any: ...

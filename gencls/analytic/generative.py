@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate
+from operator import and_
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +13,7 @@ import numpy as np
 from jax.tree_util import register_static
 
 from gencls.analytic import simplex
-from gencls.analytic.family import Family
+from gencls.analytic.family import Exact, Scoring
 from gencls.compute.batches import Batches
 from gencls.compute.precision import compiled
 from gencls.compute.rows import padded_classes
@@ -30,7 +32,7 @@ class ByBlock(NamedTuple):
 @dataclass(frozen=True)
 class Twin:
     n_classes: int
-    families: tuple[Family, ...]
+    families: tuple[Scoring, ...]
     most_missing: int = 0
     """How many cells of a row may be NaN. Zero takes the fast path, on which normal columns skip nothing."""
 
@@ -93,6 +95,13 @@ class Twin:
             errors |= family.standard_errors(params, part, its_prior)
         return errors
 
+    def posterior(self, statistics: ByBlock, prior: Any) -> ByBlock:
+        blocks = tuple(family.posterior(*parts) for family, *parts in self.each(statistics, prior))
+        return ByBlock(statistics.pi + prior.pi.concentration, blocks)
+
+    def has_mean(self, posterior: ByBlock) -> Any:
+        return reduce(and_, (family.has_mean(part) for family, part in self.each(posterior)))
+
     def draw(self, posterior: ByBlock, n: int, rng: np.random.RandomState) -> Params:
         draws = {"pi": simplex.draw(posterior.pi, n, rng)}
         for family, part in self.each(posterior):
@@ -100,13 +109,13 @@ class Twin:
         return draws
 
 
-def tally(family: Family, rows: Batches, n_classes: int) -> Any:
+def tally(family: Exact, rows: Batches, n_classes: int) -> Any:
     """The statistics of each class, and last of the unlabelled rows, if its sums need no parameters."""
     sums = rows.sum(_labelled_sums, (family, np.arange(padded_classes(max(2, n_classes + 1))) - 1))
     return jax.tree.map(lambda part: np.roll(part[: n_classes + 1], -1, 0) if np.ndim(part) else part, sums)
 
 
-def _labelled_sums(constants: tuple[Family, Any], X: Any, y: Any, weight: Any) -> Any:
+def _labelled_sums(constants: tuple[Exact, Any], X: Any, y: Any, weight: Any) -> Any:
     family, classes = constants
     return family.sums(None, X, (y[:, None] == classes) * weight[:, None], 0)
 
@@ -125,14 +134,15 @@ def _point_estimate(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> 
 
 def exact_posterior(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> Result:
     posterior, params, log_likelihood, log_evidence = _exact_posterior(twin, statistics, prior)
+    if not twin.has_mean(posterior):
+        raise ValueError("With so few rows and so small a nu, the posterior of Σ has no mean. Raise nu.")
     report = Report("closed_form", log_likelihood=float(log_likelihood))
     return Result(params, report, posterior=posterior, log_evidence=float(log_evidence))
 
 
 @compiled
 def _exact_posterior(twin: Twin, statistics: ByBlock, prior: Any) -> tuple[ByBlock, Params, Any, Any]:
-    blocks = tuple(family.posterior(*parts) for family, *parts in twin.each(statistics, prior))
-    posterior = ByBlock(statistics.pi + prior.pi.concentration, blocks)
+    posterior = twin.posterior(statistics, prior)
     params = {"pi": simplex.mean(posterior.pi)}
     for family, part in twin.each(posterior):
         params |= family.posterior_mean(part)

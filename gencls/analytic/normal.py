@@ -8,10 +8,10 @@ import numpy as np
 
 from gencls.analytic import conjugate, gaussian_prior, normal_rows
 from gencls.analytic.conjugate import NormalPosterior
-from gencls.analytic.family import Family
+from gencls.analytic.family import Conjugate
 from gencls.analytic.moments import Moments, Sums, centred
 from gencls.analytic.normal_rows import Factored
-from gencls.analytic.structure import Structure
+from gencls.analytic.structure import Structure, is_well_conditioned
 from gencls.hyperparameters import Flat, NormalInverseWishart, Penalty
 from gencls.linalg import normal_misfit
 from gencls.result import Params
@@ -20,7 +20,7 @@ Prior = NormalInverseWishart | Penalty
 
 
 @dataclass(frozen=True)
-class Normal(Family):
+class Normal(Conjugate):
     structure: Structure
 
     def n_parameters(self, n_classes: int) -> int:
@@ -46,6 +46,13 @@ class Normal(Family):
 
     def statistics(self, scorer: Factored, sums: Sums) -> Moments:
         return centred(self.structure, sums, scorer.mu)
+
+    def summarise(self, X: Any, membership: Any) -> Moments:
+        pivot = Factored(membership.T @ X / membership.sum(0)[:, None], None)
+        return self.statistics(pivot, self.sums(pivot, X, membership, 0))
+
+    def is_clearly_regular(self, scorer: Factored) -> Any:
+        return is_well_conditioned(scorer.whitener).all()
 
     def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
         structure = self.structure
@@ -107,6 +114,9 @@ class Normal(Family):
 
     def posterior(self, statistics: Moments, prior: NormalInverseWishart) -> NormalPosterior:
         return conjugate.update(self.structure, statistics, prior)
+
+    def has_mean(self, posterior: NormalPosterior) -> Any:
+        return (posterior.nu > posterior.psi.shape[-1] + 1).all()
 
     def posterior_mean(self, posterior: NormalPosterior) -> Params:
         return conjugate.mean(self.structure, posterior)

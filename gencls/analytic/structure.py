@@ -14,6 +14,7 @@ from jax.tree_util import register_static
 
 SINGULAR = 1e-12  # An eigenvalue of a correlation matrix below this is rounding error.
 NO_VARIANCE = 1e-24  # Relative to the column's overall variance.
+LARGEST_CLEAR_PRECISION = 1e6  # So far from both of those that no rounding could reach them.
 
 
 @register_static
@@ -80,6 +81,11 @@ class Structure:
             return constant, np.zeros_like(constant)
         sizes, directions = np.linalg.eigh(correlations)
         return constant, (directions**2 * (sizes <= floor)[:, None, :]).sum(2) > 1e-8
+
+
+def is_well_conditioned(whiteners: Any) -> Any:
+    """For each of a stack of W, where Wᵀ W is the inverse of a standardised covariance. A NaN fails."""
+    return (whiteners**2).sum((-2, -1)) < LARGEST_CLEAR_PRECISION
 
 
 FULL = Structure()

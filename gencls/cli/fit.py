@@ -111,7 +111,7 @@ def _fit(estimator: Any, rows: Rows) -> None:
     if rows.n_rows * len(rows.features) <= MOST_CELLS_AT_ONCE:
         estimator.fit(*rows.whole())
     else:
-        from gencls.estimators.batched import fit_batches
+        from gencls.estimators.access import fit_batches
 
         fit_batches(estimator, rows.batches)
 

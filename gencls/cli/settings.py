@@ -64,9 +64,9 @@ def make_solver(name: str, *groups: Any) -> Any:
         return name
     if name == "auto":
         raise ValueError(f"{flag(next(iter(options)))} is a solver's setting; name the --solver too.")
-    from gencls.estimators.goal import SOLVERS
+    from gencls.fitting.routes.route import ROUTES
 
-    solver: Any = SOLVERS[name]
+    solver: Any = ROUTES[name].settings
     for option, value in options.items():
         field = "max_iter" if option == "steps" and hasattr(solver, "max_iter") else option
         if not hasattr(solver, field):

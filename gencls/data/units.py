@@ -8,9 +8,12 @@ import numpy as np
 
 from gencls.compute.batches import Batches
 from gencls.compute.matrix import extent, widest
+from gencls.hyperparameters import Flat, Penalty
 
 ROUNDING = 8 * np.finfo(float).eps
 SMALLEST_SPREAD = 1e-140  # Its square, and sums of those, must stay normal numbers.
+# So far inside those limits that rounding cannot reach them. The centre is in standard deviations.
+SMALLEST_CLEAR_SCALE, LARGEST_CLEAR_SCALE, FARTHEST_CLEAR_CENTRE = 1e-100, 1e100, 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +47,37 @@ class Units:
         centre = np.where(np.isnan(ends[0]), np.nan, mean)
         return cls(centre, np.where(constant, 1.0, scale), np.flatnonzero(~constant))
 
+    @classmethod
+    def plain(cls, width: int) -> Self:
+        return cls(np.zeros(width), np.ones(width), np.arange(width))
+
+    @classmethod
+    @np.errstate(over="ignore", invalid="ignore")
+    def of_stack(cls, X: np.ndarray, weight: np.ndarray, centred: bool) -> tuple[Self, np.ndarray]:
+        """For many sets of rows, (fits, n, d); and for which of them `of` would clearly give the same."""
+        share = (weight / weight.sum(1, keepdims=True))[:, None]
+        mean = (share @ X)[:, 0]
+        scale = np.sqrt((share @ np.square(X - mean[:, None]))[:, 0])
+        is_in_range = (scale > SMALLEST_CLEAR_SCALE) & (scale < LARGEST_CLEAR_SCALE)
+        is_clear = is_in_range & (np.abs(mean) < FARTHEST_CLEAR_CENTRE * scale)
+        centre, scale = np.where(is_clear & centred, mean, 0.0), np.where(is_clear, scale, 1.0)
+        return cls(centre, scale, np.arange(X.shape[2])), is_clear.all(1)
+
     @property
     def kept_centre(self) -> np.ndarray:
-        return self.centre[self.kept]
+        return self.centre[..., self.kept]
 
     @property
     def kept_scale(self) -> np.ndarray:
-        return self.scale[self.kept]
+        return self.scale[..., self.kept]
+
+    def penalty(self, lam: float, is_standardised: bool) -> Penalty:
+        """exp(−λ‖θ‖²) in these units, for the parameters of the standardised columns or of the data's own."""
+        if is_standardised or not lam:
+            origin, unit = np.zeros(len(self.kept)), np.ones(len(self.kept))
+        else:
+            origin, unit = -self.kept_centre / self.kept_scale, 1 / self.kept_scale
+        return (Penalty if lam else Flat)(float(lam), origin, unit)
 
     def standardise(self, X: np.ndarray) -> np.ndarray:
         Z = np.subtract(X if len(self.kept) == X.shape[1] else X[:, self.kept], self.kept_centre, order="C")

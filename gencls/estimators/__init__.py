@@ -1,1 +1,1 @@
-"""The scikit-learn face: choose a solver, hold the result, predict and save."""
+"""The scikit-learn face, and nothing else: constructors, docstrings and short methods."""

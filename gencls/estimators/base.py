@@ -1,40 +1,41 @@
 """What every estimator shares: fitting, the fitted attributes, and a classifier's predictions."""
 
 import os
-import time
 from abc import ABCMeta, abstractmethod
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 
-from gencls.compute.batches import Place
-from gencls.compute.devices import device_name
-from gencls.compute.processes import from_each
-from gencls.data.cells import Cells
-from gencls.data.dataset import Dataset
-from gencls.data.intake import Intake
 from gencls.data.labels import class_codes, read_labels, read_weights
 from gencls.data.order import warn_of_row_order
-from gencls.estimators import scoring
-from gencls.estimators.degeneracy import RIDGE, refuse_all_constant
-from gencls.estimators.fitted import Fitted
-from gencls.estimators.goal import SOLVERS, Goal, Prior, seed_from
-from gencls.estimators.inference_data import to_arviz
-from gencls.estimators.summary import summary, summary_html
-from gencls.exceptions import DegenerateFitWarning, warn
-from gencls.nested_params import fold_nested
+from gencls.estimators.nested_params import fold_nested
+from gencls.exceptions import warn
+from gencls.families.records import ContradictionError, Record
+from gencls.fitted import scoring
+from gencls.fitted.fit import Fitted
+from gencls.fitted.inference_data import to_arviz
+from gencls.fitted.ledger import Unfinished
+from gencls.fitted.summary import summary, summary_html
+from gencls.fitting.batched import Source, fit_twice_read
+from gencls.fitting.fit import fit, read_goal
+from gencls.fitting.goal import Goal
+from gencls.fitting.plan import Recipe
+from gencls.fitting.stream import Stream
+from gencls.inference.reading import Program
 from gencls.result import Params, Report
+from gencls.settings import Prior
+from gencls.store import archive, layout
 
 
 class Estimator(BaseEstimator, metaclass=ABCMeta):
     _default_prior: ClassVar[Prior | None] = None
-    _remedy: ClassVar[str] = "Use method='map' or 'bayes' with the default prior."
-    _state: Any
-    """A `Fitted`; or after `partial_fit` a `Stream`, which makes one when it is first needed."""
+    _state: Fitted | Stream
+    """After `partial_fit` it is a `Stream`, which makes a fit when one is first needed."""
 
     def __init__(
         self,
@@ -51,7 +52,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. `prior__lam` or `solver__tol` makes a new prior or solver with that field."""
-        super().set_params(**fold_nested(params, vars(self), self._default_prior, SOLVERS))
+        super().set_params(**fold_nested(params, vars(self), self._default_prior))
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -63,81 +64,31 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
             y: Labels of any type, shape (n,). None, NaN and `pd.NA` mark an unlabelled row.
             sample_weight: Shape (n,). A weight of k counts as k copies of the row.
         """
-        started, goal = time.perf_counter(), self._goal()
-        self._fit_to(self._dataset(X, y, sample_weight), goal, name_of(y), started)
+        self._state = fit(self._recipe(), X, y, sample_weight)
         return self
 
-    def _fit_to(self, data: Dataset, goal: Goal, target_name: str | None, started: float) -> None:
-        refuse_all_constant(data.schema.width)
-        seed = seed_from(self.random_state)
-        if data.batches.place is not Place.PROCESSES:
-            fields = self._fit(data, goal, seed)
-            self._state = self._finish(data, goal, seed, target_name, started, fields)
-            return
-        seed = int(from_each(lambda: seed)[0])
-        fitted = self._finish(data, goal, seed, target_name, started, self._fit(data, goal, seed))
-        # A later summary or save on one process must not need the others.
-        self._state = fitted.without_rows()
-
-    def _finish(
-        self,
-        data: Dataset,
-        goal: Goal,
-        seed: int,
-        target_name: str | None,
-        started: float,
-        fields: dict[str, Any],
-    ) -> Fitted:
-        fitted = Fitted(
-            type(self).__name__,
-            data.schema,
-            data.classes,
-            target_name,
-            goal.method,
-            goal.prior,
-            seed,
-            **fields,
-        )
-        if not all(np.isfinite(value).all() for value in fitted.result.params.values()):
-            raise ValueError(
-                "The solver left the range of float64. Use a smaller learning rate, or a stronger prior."
-            )
-        report = fitted.result.report
-        result = fitted.result.reporting(
-            converged=report.converged and not report.degenerate,
-            seconds=time.perf_counter() - started,
-            device=device_name(),
-        )
-        _warn_about(report, self._remedy)
-        return replace(fitted, result=result)
-
     @abstractmethod
-    def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
-        """The fields of `Fitted` from `model` on."""
+    def _recipe(self) -> Recipe: ...
+
+    @classmethod
+    @abstractmethod
+    def _forms(cls) -> tuple[str, ...]:
+        """Those that its model can have."""
 
     def _goal(self) -> Goal:
-        return Goal.checked(self.method, self.prior, self.solver, self.random_state, self._default_prior)
+        return read_goal(self.method, self.prior, self.solver, self.random_state, self._default_prior)
 
-    def _intake(self) -> Intake:
-        return Intake(type(self).__name__, self._column_kinds)
+    def _fit_batches(self, batches: Source) -> None:
+        self._state = fit_twice_read(self._recipe(), batches)
 
-    def _dataset(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        return self._intake().whole(X, y, sample_weight)
-
-    def _column_kinds(self, cells: Cells) -> dict[int, str]:
-        """Overrides of how columns are read."""
-        if cells.container == "sparse":
-            raise TypeError(
-                f"{type(self).__name__} does not take sparse X. Use X.toarray(), "
-                "or NaiveBayes for sparse counts."
-            )
-        return {}
+    def _resume(self, stream: Unfinished) -> None:
+        raise ContradictionError(f"a {type(self).__name__} cannot be an unfinished stream")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self) and (isinstance(self._state, Fitted) or not self._state.shortage)
 
     @property
-    def _seen(self) -> Any:
+    def _seen(self) -> Fitted | Stream:
         """The columns and classes so far, which a stream knows before it has a model."""
         if "_state" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
@@ -145,7 +96,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def _fitted(self) -> Fitted:
-        return self._seen if isinstance(self._seen, Fitted) else self._seen.fitted
+        state = self._seen
+        return state if isinstance(state, Fitted) else state.fitted
 
     @property
     def params_(self) -> Params:
@@ -158,18 +110,19 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def draws_(self) -> Params:
-        """Posterior draws, named as in `params_`, with leading (chain, draw) axes."""
+        """A copy of the posterior draws, named as in `params_`, with leading (chain, draw) axes."""
         if self._fitted.method != "bayes":
             raise AttributeError("A point estimate has no posterior draws. Fit with method='bayes'.")
-        return self._fitted.public_draws
+        return self._fitted.public_draws()
 
     @property
     def report_(self) -> Report:
         """How the fit went: the solver, whether it converged, the log-likelihood and diagnostics."""
-        return self._fitted.result.report
+        report = self._fitted.result.report
+        return replace(report, trace=report.trace.copy())
 
     @property
-    def program_(self) -> Any:
+    def program_(self) -> Program:
         """The NumPyro program, for numeric X (n, d) in the data's units and class codes y (n,)."""
         return self._fitted.model.program()
 
@@ -234,9 +187,25 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `gencls.load` opens. It holds no pickle and no rows."""
-        from gencls.estimators.saving import save  # It imports every estimator.
+        # A stream that has too few rows for a model is saved as it stands, so that it can go on.
+        state = self._fitted.without_rows() if self.__sklearn_is_fitted__() else self._seen
+        archive.write(self._record() | layout.record_of(state), path)
 
-        save(self, path)
+    def _record(self) -> Record:
+        """The built-in class, and its constructor's arguments without those that are code or a generator."""
+        kind = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("gencls.estimators."))
+        assert issubclass(kind, Estimator)
+        names = (name for name in kind._get_param_names() if name not in ("program", "coordinates"))
+        settings = {name: getattr(self, name) for name in names}
+        if not isinstance(self.random_state, Integral | None):
+            settings["random_state"] = self._seen.seed
+        if not isinstance(getattr(self.solver, "optimizer", ""), str):
+            warn(
+                "An optax object cannot be saved. The fit is saved whole, "
+                "but a refit of it will use solver='auto'."
+            )
+            settings["solver"] = "auto"
+        return {"estimator": kind.__name__, "settings": settings}
 
     def _html_repr(self) -> str:
         html: str = super()._html_repr()
@@ -247,7 +216,7 @@ class ClassifierBase(ClassifierMixin, Estimator):
     @property
     def classes_(self) -> np.ndarray:
         """The sorted labels, shape (K,)."""
-        return self._seen.classes
+        return self._seen.classes.copy()
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row, shape (n,)."""
@@ -262,9 +231,11 @@ class ClassifierBase(ClassifierMixin, Estimator):
         return self._fitted.scores(X, scoring.log_probabilities)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The log odds of the second class, shape (n,); with more classes, log scores of shape (n, K)."""
-        scores = self._fitted.scores(X, scoring.as_is)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        """The log odds of the second class, shape (n,); with more classes, log scores of shape (n, K).
+
+        Those are a linear model's own, and else log probabilities. A probability of zero scores −750.
+        """
+        return self._fitted.decision_scores(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on X (n, d), over the rows that have a label in y (n,), with optional weights (n,)."""
@@ -282,34 +253,3 @@ class ClassifierBase(ClassifierMixin, Estimator):
                 f"{self.classes_.tolist()[0]!r}. Write y as it was written in fit."
             )
         return float(np.average(predicted[known] == codes, weights=weight[known]))
-
-
-def name_of(y: Any) -> str | None:
-    name = getattr(y, "name", None)
-    return name if isinstance(name, str) and name else None
-
-
-def _warn_about(report: Report, remedy: str) -> None:
-    if report.degenerate:
-        reached = (
-            "is the fit" if report.converged else f"is where {report.n_iter} steps stopped, short of the fit"
-        )
-        warn(
-            f"No estimate exists: {report.degenerate}. This model {reached} under a ridge of {RIDGE:g} "
-            f"in standardised units, and is likely to be overconfident. {remedy}",
-            DegenerateFitWarning,
-        )
-    elif not report.converged and report.r_hat is not None:
-        warn(
-            f"The chains have not mixed: R-hat {report.r_hat:.3f}, effective sample size {report.ess:.0f}, "
-            f"{report.divergences} divergence(s). Give solvers.NUTS more warmup and draws or a higher "
-            "target_accept, or use a stronger prior.",
-            ConvergenceWarning,
-        )
-    elif not report.converged:
-        warn(
-            f"Solver {report.solver!r} had not converged after {report.n_iter} steps. "
-            "Allow it more steps, or use a standardised prior. "
-            "If that does not help, the optimum may not exist.",
-            ConvergenceWarning,
-        )

@@ -1,90 +1,60 @@
 """The classifiers whose classes are normals: LDA, QDA and Gaussian naive Bayes."""
 
-from abc import abstractmethod
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-import scipy.linalg
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from gencls.analytic.structure import DIAGONAL, FULL, SHARED_DIAGONAL, TIED, Structure
 from gencls.checks import check_flag
-from gencls.compute.matrix import pieces
-from gencls.estimators.boundary import Boundary, between_normals, check_pair
 from gencls.estimators.generative import Generative, GenerativeClassifier
-from gencls.estimators.goal import Goal, Prior
 from gencls.estimators.logistic import LogisticRegression
-from gencls.estimators.logistic_model import LogisticModel
-from gencls.estimators.normal_survey import survey_normal
-from gencls.estimators.survey import Surveyor
-from gencls.result import Params, Report, Result
+from gencls.families.covariance import COVARIANCES
+from gencls.fitted import linear
+from gencls.fitted.boundary import Boundary, check_request
+from gencls.fitting.assignment import AllNormal
+from gencls.result import Params
+from gencls.settings import Prior
 
 
 class NormalClasses(Generative):
-    @property
-    @abstractmethod
-    def _structure(self) -> Structure: ...
+    _covariance: ClassVar[str]
 
-    def _surveyors(self, goal: Goal) -> dict[str, Surveyor]:
-        return {"gaussian": partial(survey_normal, structure=self._structure, drop_redundant=goal.is_flat)}
+    @classmethod
+    def _forms(cls) -> tuple[str, ...]:
+        return (cls._covariance,)
+
+    def _assignment(self) -> AllNormal:
+        return AllNormal(COVARIANCES[self._covariance])
 
     def boundary(self, i: int = 0, j: int = 1) -> Boundary:
         """The boundary between the classes with indices i and j, at `params_`: Q (d, d), b (d,) and c."""
-        block: Any = self._model.normal
-        check_pair(i, j, self._model.n_classes)
-        return between_normals(block.structure, self._fitted.params, block.units, i, j)
+        fitted = self._fitted
+        check_request(i, j, len(fitted.classes), fitted.schema.width)
+        return fitted.model.boundary(fitted.params, i, j)
 
 
 class _PerhapsLinear(GenerativeClassifier, NormalClasses):
-    def _logistic(self, error: type[Exception]) -> tuple[LogisticModel, Params]:
-        if (found := self._model.as_logistic(self._fitted.params)) is None:
-            raise error(
-                "With a variance for each class the boundary is not linear. Use shared_variance=True, "
-                "or boundary(i, j)."
-            )
-        return found
+    def _logistic_params(self) -> Params:
+        twin = linear.logistic_twin(self._fitted, AttributeError)
+        return twin.model.publish(twin.params, twin.schema)
 
     @property
     def coef_(self) -> np.ndarray:
         """The coefficients of the logistic twin: shape (1, d) for two classes, and else (K, d)."""
-        model, params = self._logistic(AttributeError)
-        return model.publish(params, self._fitted.schema)["coef"]
+        return self._logistic_params()["coef"]
 
     @property
     def intercept_(self) -> np.ndarray:
         """The intercepts of the logistic twin: shape (1,) for two classes, and else (K,)."""
-        model, params = self._logistic(AttributeError)
-        return model.publish(params, self._fitted.schema)["intercept"]
+        return self._logistic_params()["intercept"]
 
     def to_logistic(self) -> LogisticRegression:
         """The fitted `LogisticRegression` with the same probabilities as this model at `params_`.
 
         It was not fitted to rows, so it has no log-likelihood and no standard errors.
         """
-        model, params = self._logistic(ValueError)
-        report = Report(
-            "closed_form",
-            self.report_.converged,
-            degenerate=self.report_.degenerate,
-            device=self.report_.device,
-        )
         twin = LogisticRegression()
-        twin._state = replace(
-            self._fitted,
-            owner="LogisticRegression",
-            method="mle",
-            prior=None,
-            model=model,
-            result=Result(params, report),
-            class_prior=None,
-            average=False,
-            statistics=None,
-            rows=None,
-            known_errors=None,
-            ledger=None,
-        )
+        twin._state = linear.logistic_twin(self._fitted, ValueError)
         return twin
 
 
@@ -102,26 +72,15 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PerhapsLinear):
     `params_` holds `pi` (K,), `mu` (K, d) and `Sigma` (d, d).
     """
 
-    _structure = TIED
+    _covariance = "tied"
 
     @property
     def _n_features_out(self) -> int:
-        return min(self._model.n_classes - 1, len(self._model.kept))
+        return min(len(self.classes_) - 1, len(self._fitted.model.kept))
 
     def transform(self, X: Any) -> np.ndarray:
         """Fisher's discriminant coordinates, shape (n, min(K − 1, d)), with unit variance within classes."""
-        params, table = self._fitted.params, self._fitted.read(X)
-        centre = params["pi"] @ params["mu"]
-        offsets = params["mu"] - centre
-        _, axes = scipy.linalg.eigh((offsets.T * params["pi"]) @ offsets, params["Sigma"])
-        axes = axes[:, ::-1][:, : self._n_features_out]
-        axes *= np.where(offsets[0] @ axes > 0, -1, 1)  # The first class is on the negative side.
-
-        def coordinates(span: slice, X: np.ndarray) -> np.ndarray:
-            Z = self._model.standardise(X)
-            return ((Z if np.isfinite(Z).all() else self._completed(table.take(span))) - centre) @ axes
-
-        return np.concatenate([coordinates(*piece) for piece in pieces(table.X)])
+        return linear.discriminant_coordinates(self._fitted, X)
 
 
 class QDA(GenerativeClassifier, NormalClasses):
@@ -130,7 +89,7 @@ class QDA(GenerativeClassifier, NormalClasses):
     It takes the arguments of `LDA`. `params_` holds `pi` (K,), `mu` (K, d) and `Sigma` (K, d, d).
     """
 
-    _structure = FULL
+    _covariance = "full"
 
 
 class GaussianNB(_PerhapsLinear):
@@ -161,7 +120,10 @@ class GaussianNB(_PerhapsLinear):
         )
         self.shared_variance = shared_variance
 
-    @property
-    def _structure(self) -> Structure:
+    @classmethod
+    def _forms(cls) -> tuple[str, ...]:
+        return "diag", "shared_diag"
+
+    def _assignment(self) -> AllNormal:
         check_flag("shared_variance", self.shared_variance)
-        return SHARED_DIAGONAL if self.shared_variance else DIAGONAL
+        return AllNormal(COVARIANCES["shared_diag" if self.shared_variance else "diag"])

@@ -1,30 +1,24 @@
 """What a model of p(x) adds to an estimator: densities, samples and filled-in cells."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Self, cast
+from copy import deepcopy
+from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
 from scipy.special import logsumexp
+from sklearn.utils import Tags
 
-from gencls.analytic.generative import Twin
 from gencls.checks import check_choice
-from gencls.data.class_prior import read_class_prior
-from gencls.data.dataset import Dataset, Table
-from gencls.data.schema import Schema
-from gencls.estimators import generative_scores, stream
-from gencls.estimators.base import ClassifierBase, Estimator, name_of
-from gencls.estimators.fit_generative import GenerativeFit
-from gencls.estimators.fitted import has_exact_errors
-from gencls.estimators.generative_model import GenerativeModel
-from gencls.estimators.goal import Goal, Prior
-from gencls.estimators.imputation import fill_in
-from gencls.estimators.sampling import sample
-from gencls.estimators.survey import Earlier, Ledger, Survey, Surveyor
-from gencls.estimators.training import to_keep
+from gencls.estimators.base import ClassifierBase, Estimator
+from gencls.fitted.imputation import impute
+from gencls.fitted.ledger import Unfinished
+from gencls.fitted.sampling import sample
+from gencls.fitting.assignment import Assignment
+from gencls.fitting.batched import Source, fit_streamed
+from gencls.fitting.generative import GenerativeRecipe
+from gencls.fitting.stream import Stream, learn
 from gencls.priors import Conjugate
+from gencls.settings import Prior
 
 PREDICTIVES = ("joint", "average")
 
@@ -32,55 +26,13 @@ PREDICTIVES = ("joint", "average")
 class Generative(Estimator):
     _default_prior = Conjugate()
 
-    def _families(self, schema: Schema) -> np.ndarray:
-        """The name of each column's family."""
-        return np.full(len(schema.kinds), "gaussian")
-
     @abstractmethod
-    def _surveyors(self, goal: Goal) -> dict[str, Surveyor]:
-        """By family, in the order of their blocks."""
-
-    def _survey(self, data: Dataset, goal: Goal, earlier: Mapping[str, Earlier]) -> dict[str, Survey]:
-        families = self._families(data.schema)
-        return {
-            name: survey(data, np.flatnonzero(families == name), earlier.get(name))
-            for name, survey in self._surveyors(goal).items()
-            if name in families
-        }
-
-    def _plan(self, data: Dataset, goal: Goal, seed: int) -> GenerativeFit:
-        return GenerativeFit(data, self._survey(data, goal, {}), goal, seed)
-
-    def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
-        return self._run(self._plan(data, goal, seed))
-
-    def _run(self, plan: GenerativeFit) -> dict[str, Any]:
-        (model, result), method, data = plan.run(), plan.goal.method, plan.data
-        fields = {
-            "model": model,
-            "result": result,
-            "statistics": plan.statistics if plan.is_sufficient else None,
-        }
-        if method == "bayes":
-            needs_rows = data.is_small or data.schema.container == "sparse"
-        else:
-            needs_rows = not (plan.is_sufficient and (has_exact_errors(model) or plan.compressed is not None))
-        if needs_rows and data.full is not None:
-            fields["rows"] = to_keep(
-                model, plan.rows, method, result.report.log_likelihood - plan.log_jacobian
-            )
-        if data.census.is_labelled and all(survey.totals is not None for survey in plan.surveys.values()):
-            fields["ledger"] = Ledger(data.census, plan.surveys).totals_only()
-        return fields
-
-    @property
-    def _model(self) -> GenerativeModel:
-        return cast(GenerativeModel, self._fitted.model)
+    def _assignment(self) -> Assignment: ...
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """log p(x, y = k), shape (n, K), with missing cells summed out. Under Bayes it is the predictive."""
         fitted = self._fitted
-        return self._model.log_joint(fitted.read(X), fitted.result, fitted.shift)
+        return fitted.model.log_joint(fitted.read(X), fitted.result, fitted.shift)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """log p(x), shape (n,)."""
@@ -98,20 +50,9 @@ class Generative(Estimator):
 
     def impute(self, X: Any) -> Any:
         """A copy of X (n, d) with each missing cell at its conditional mean, or at its likeliest level."""
-        table = self._fitted.read(X)
-        if scipy.sparse.issparse(table.X):
-            raise TypeError(
-                "impute does not take sparse X, in which an absent count is zero and not missing. "
-                "Use X as it is."
-            )
-        return fill_in(X, self._fitted, self._model.restore(self._completed(table)))
+        return impute(self._fitted, X)
 
-    def _completed(self, table: Table) -> np.ndarray:
-        fitted, model = self._fitted, self._model
-        scorer = generative_scores.scorer(model.twin, model.standardiser, fitted.result, Twin.log_score)
-        return generative_scores.completed(model.blocks, table, replace(scorer, shift=fitted.shift))
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
@@ -145,14 +86,17 @@ class GenerativeClassifier(ClassifierBase, Generative):
             classes: Optionally all the classes, shape (K,), including those still to come.
             sample_weight: Shape (n,).
         """
-        check_choice("predictive", self.predictive, PREDICTIVES)
-        if state := stream.learn(self, vars(self).get("_state"), (X, y, sample_weight), name_of(y), classes):
+        if state := learn(self._recipe(), vars(self).get("_state"), (X, y, sample_weight), classes):
             self._state = state
         return self
 
-    def _run(self, plan: GenerativeFit) -> dict[str, Any]:
+    def _recipe(self) -> GenerativeRecipe:
         check_choice("predictive", self.predictive, PREDICTIVES)
-        class_prior = read_class_prior(self.class_prior, plan.data.classes)
-        # At a point estimate the two predictives coincide.
-        average = self.predictive == "average" and plan.goal.method == "bayes"
-        return super()._run(plan) | {"class_prior": class_prior, "average": average}
+        settings = self._assignment(), deepcopy(self.class_prior), self.predictive == "average"
+        return GenerativeRecipe(type(self).__name__, self._goal(), *settings)
+
+    def _fit_batches(self, batches: Source) -> None:
+        self._state = fit_streamed(self._recipe(), batches)
+
+    def _resume(self, stream: Unfinished) -> None:
+        self._state = Stream(**vars(stream), recipe=self._recipe(), surveys={})

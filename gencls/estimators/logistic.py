@@ -1,19 +1,15 @@
 """The logistic regression estimator."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gencls.checks import check_flag
-from gencls.data.dataset import Dataset
-from gencls.data.intake import Intake
 from gencls.estimators.base import ClassifierBase
-from gencls.estimators.boundary import Boundary, between_scores, check_pair
-from gencls.estimators.fit_logistic import fit_logistic
-from gencls.estimators.goal import Goal, Prior
-from gencls.estimators.training import to_keep
+from gencls.fitted.boundary import Boundary, check_request
+from gencls.fitting.logistic import LogisticRecipe
 from gencls.priors import Gaussian
+from gencls.settings import Prior
 
 
 class LogisticRegression(ClassifierBase):
@@ -43,17 +39,13 @@ class LogisticRegression(ClassifierBase):
         super().__init__(method=method, prior=prior, solver=solver, random_state=random_state)
         self.fit_intercept = fit_intercept
 
-    def _intake(self) -> Intake:
-        return replace(super()._intake(), takes_unlabelled=False)
-
-    def _fit(self, data: Dataset, goal: Goal, seed: int) -> dict[str, Any]:
+    def _recipe(self) -> LogisticRecipe:
         check_flag("fit_intercept", self.fit_intercept)
-        model, result, rows = fit_logistic(data, goal, seed, bool(self.fit_intercept))
-        return {
-            "model": model,
-            "result": result,
-            "rows": to_keep(model, rows, goal.method, result.report.log_likelihood),
-        }
+        return LogisticRecipe(type(self).__name__, self._goal(), bool(self.fit_intercept))
+
+    @classmethod
+    def _forms(cls) -> tuple[str, ...]:
+        return ("logistic",)
 
     @property
     def coef_(self) -> np.ndarray:
@@ -67,6 +59,6 @@ class LogisticRegression(ClassifierBase):
 
     def boundary(self, i: int = 0, j: int = 1) -> Boundary:
         """The boundary between the classes with indices i and j, at `params_`: Q (d, d), b (d,) and c."""
-        model: Any = self._fitted.model
-        check_pair(i, j, model.n_classes)
-        return between_scores(self._fitted.params, model.units, i, j)
+        fitted = self._fitted
+        check_request(i, j, len(fitted.classes), fitted.schema.width)
+        return fitted.model.boundary(fitted.params, i, j)

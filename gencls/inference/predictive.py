@@ -1,7 +1,7 @@
 """Reading a program at given parameters: the likelihood of rows, and new rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,7 +16,8 @@ from gencls.compute.precision import compiled
 from gencls.inference import reading
 from gencls.result import Params
 
-ROWS_AT_A_TIME = 256
+MOST_ROWS_AT_A_TIME, MOST_NUMBERS_AT_A_TIME = 256, 2**22
+MANY_CHUNKS = 100
 
 
 def log_likelihood_by_class(program: Any, params: Params, X: Any, n_classes: int) -> Any:
@@ -59,24 +60,36 @@ def pointwise_log_likelihood(program: Any, draws: Params, X: Any, y: Any) -> Any
 
 
 def simulate(
-    program: Any, draws: Params, which: np.ndarray, y: np.ndarray, seed: int
-) -> Iterator[np.ndarray]:
-    """The site `x` for each label in y, with the parameters `draws[which]`, in chunks. The last is padded."""
-    n_chunks = -(-len(y) // ROWS_AT_A_TIME)
-    which, y = (np.resize(column, (n_chunks, ROWS_AT_A_TIME)) for column in (which, y))
-    for chunk in range(n_chunks):
-        yield _simulate(program, _pick(draws, which[chunk]), y[chunk], seed, chunk)
+    program: Any, draws: Params, which: np.ndarray, y: np.ndarray, seed: int, sites: tuple[str, ...] = ("x",)
+) -> np.ndarray:
+    """These sites side by side, for each label in y, with the parameters `draws[which]`."""
+    of_draw = sum(value[0].size for value in draws.values() if len(value) > 1)
+    step = int(np.clip(MOST_NUMBERS_AT_A_TIME // max(of_draw, 1), 1, MOST_ROWS_AT_A_TIME))
+    n_chunks, reader = -(-len(y) // step), _Simulator(sites)
+    chunks = enumerate(zip(*(np.resize(column, (n_chunks, step)) for column in (which, y)), strict=True))
+    run = _simulate if n_chunks < MANY_CHUNKS else _simulate_many
+    rows = [run(reader, program, _pick(draws, own), labels, seed, at) for at, (own, labels) in chunks]
+    return np.concatenate(rows)[: len(y)]
+
+
+@register_static
+@dataclass(frozen=True)
+class _Simulator:
+    sites: tuple[str, ...]
+
+    def __call__(self, program: Any, params: Params, y: Any, key: Any) -> Any:
+        drawn = reading.run_at(program, None, y, params, key)
+        return jnp.concatenate([drawn[name]["value"].reshape(len(y), -1) for name in self.sites], 1)
 
 
 def _pick(draws: Params, which: np.ndarray) -> Params:
     return {name: value if len(value) == 1 else value[which] for name, value in draws.items()}
 
 
-@compiled
-def _simulate(program: Any, draws: Params, y: Any, seed: Any, chunk: Any) -> Any:
-    def rows_of(params: Params, labels: Any, key: Any) -> Any:
-        return reading.run_at(program, None, labels, params, key)["x"]["value"]
-
+def _simulate_chunk(reader: _Simulator, program: Any, draws: Params, y: Any, seed: Any, chunk: Any) -> Any:
     n_draws = len(next(iter(draws.values())))
     keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), chunk), n_draws)
-    return jax.vmap(rows_of)(draws, y.reshape(n_draws, -1), keys).reshape(len(y), -1)
+    return jax.vmap(partial(reader, program))(draws, y.reshape(n_draws, -1), keys).reshape(len(y), -1)
+
+
+_simulate, _simulate_many = compiled(_simulate_chunk), compiled(_simulate_chunk, quick_code=True)

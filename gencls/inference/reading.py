@@ -19,6 +19,10 @@ Program = Callable[..., Any]
 _handler_stack = threading.RLock()
 
 
+class ContractError(ValueError):
+    """The program is not one that gencls can read."""
+
+
 @contextmanager
 def exclusive_tracing() -> Iterator[None]:
     """NumPyro keeps one handler stack for all threads. Compiled code runs outside this lock."""
@@ -33,7 +37,7 @@ def run(
 
     def substitute(site: Site) -> Any:
         if site["type"] == "param":
-            raise ValueError(
+            raise ContractError(
                 f"The program declares {site['name']!r} with numpyro.param. "
                 "Give it a prior with numpyro.sample, so that every method can read it."
             )

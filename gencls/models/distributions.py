@@ -129,9 +129,10 @@ def log_density_by_class(classes: dist.Distribution, X: Any, skip_missing: bool 
     if isinstance(classes, dist.Independent):
         seen = ~jnp.isnan(X)
         # Fill before masking: a masked NaN would still poison the gradient.
-        cells = jnp.where(seen, X, 0.0)
         if isinstance(classes.base_dist, dist.CategoricalProbs):
-            cells = cells.astype(int)
+            cells = jnp.where(seen, X, 0.0).astype(int)
+        else:
+            cells = jnp.where(seen, X, classes.base_dist.support.feasible_like(jnp.zeros(())))
         return jnp.where(seen, classes.base_dist.log_prob(cells), 0.0).sum(-1)
     return _marginal_in_groups(classes, X) if skip_missing else classes.log_prob(X)
 

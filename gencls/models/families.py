@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
+from numpyro.distributions.constraints import Constraint
 
+from gencls.hyperparameters import Named, Penalty
 from gencls.models import priors
 from gencls.models.distributions import Counts
+from gencls.result import Params
 
-Family = Callable[[Any], dist.Distribution]
+Density = Callable[[Any], dist.Distribution]
+"""From a prior's numbers. Equal ones share compiled code."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +56,28 @@ class Multinomial:
     def __call__(self, prior: Any) -> dist.Distribution:
         theta = numpyro.sample("theta", priors.probabilities(prior, self.n_columns))
         return Counts(theta, self.typical_total)
+
+
+class OfCells(Protocol):
+    parameters: ClassVar[dict[str, Constraint]]
+
+    @staticmethod
+    def likelihood(params: Params) -> dist.Distribution: ...
+
+
+@dataclass(frozen=True)
+class Cellwise:
+    """Any family in which each class and column has a few parameters of its own."""
+
+    family: type[OfCells]
+    n_columns: int
+
+    def __call__(self, prior: dict[str, Named] | Penalty) -> dist.Distribution:
+        params = {}
+        for name, support in self.family.parameters.items():
+            its_prior = prior if isinstance(prior, Penalty) else prior[name]
+            params[name] = numpyro.sample(name, priors.by_column(its_prior, support, self.n_columns))
+        return self.at(params)
+
+    def at(self, params: Params) -> dist.Distribution:
+        return self.family.likelihood(params).to_event(1)

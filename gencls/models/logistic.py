@@ -5,20 +5,17 @@ from typing import Any
 import numpyro
 import numpyro.distributions as dist
 
-from gencls.hyperparameters import Penalty
-from gencls.models import priors
+from gencls.models.coefficients import Sites
 from gencls.models.distributions import SmoothBernoulli
 from gencls.models.program import rows
 
 
 def logistic_regression(
-    X: Any, y: Any, prior: Penalty, *, n_classes: int, fit_intercept: bool, penalize_intercept: bool
+    X: Any, y: Any, prior: Any, *, n_classes: int, fit_intercept: bool, coefficients: Sites
 ) -> None:
     binary = n_classes == 2
-    coef = numpyro.sample("coef", priors.coefficients(prior, 1 if binary else n_classes))
-    scores = X @ coef.T
-    if fit_intercept:
-        scores += numpyro.sample("intercept", priors.intercepts(prior, coef, penalize_intercept))
+    coef, intercept = coefficients(prior, 1 if binary else n_classes, fit_intercept)
+    scores = X @ coef.T + intercept
 
     with rows(X, y):
         label = SmoothBernoulli(logits=scores[:, 0]) if binary else dist.Categorical(logits=scores)

@@ -8,12 +8,12 @@ import numpyro.distributions as dist
 from gencls.hyperparameters import GenerativePrior
 from gencls.models import priors
 from gencls.models.distributions import ByClass, SideBySide
-from gencls.models.families import Family
+from gencls.models.families import Density
 from gencls.models.program import rows
 
 
 def naive_bayes(
-    X: Any, y: Any, prior: GenerativePrior, *, n_classes: int, families: tuple[Family, ...]
+    X: Any, y: Any, prior: GenerativePrior, *, n_classes: int, families: tuple[Density, ...]
 ) -> None:
     pi = numpyro.sample("pi", priors.probabilities(prior.pi, n_classes))
     with numpyro.plate("classes", n_classes):

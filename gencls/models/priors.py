@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro.distributions import constraints
 
-from gencls.hyperparameters import Dirichlet, Flat, Gamma, NormalInverseWishart, Penalty
+from gencls.hyperparameters import Dirichlet, Flat, Gamma, Named, NormalInverseWishart, Penalty
 from gencls.linalg import whitener
 from gencls.models.distributions import InverseWishart, MultivariateNormal
 
@@ -86,7 +86,7 @@ def variances(prior: NormalInverseWishart | Penalty) -> dist.Distribution:
 
 def mean(prior: NormalInverseWishart | Penalty, *, Sigma: Any = None, var: Any = None) -> dist.Distribution:
     if isinstance(prior, Penalty):
-        return _normal(prior, prior.origin, prior.unit)
+        return normal(prior, prior.origin, prior.unit)
     if Sigma is not None:
         return MultivariateNormal(prior.mean, Sigma / prior.kappa)
     return dist.Normal(prior.mean, jnp.sqrt(var / prior.kappa)).to_event(1)
@@ -98,19 +98,20 @@ def rates(prior: Gamma | Penalty, n_columns: int) -> dist.Distribution:
     return Penalised(POSITIVE_VECTOR, jnp.ones(n_columns), prior.lam)
 
 
-def coefficients(prior: Penalty, n_scores: int) -> dist.Distribution:
-    return _normal(prior, jnp.zeros((n_scores, len(prior.unit))), 1 / prior.unit)
+def free_intercepts(n_scores: int) -> dist.Distribution:
+    """Adding a constant to every class's score changes nothing, so they must sum to zero."""
+    support = constraints.real_vector if n_scores == 1 else constraints.zero_sum(1)
+    return Penalised(support, jnp.zeros(n_scores), 0.0)
 
 
-def intercepts(prior: Penalty, coef: Any, penalised: bool) -> dist.Distribution:
-    if penalised:  # What is penalised is the score at the prior's origin.
-        return _normal(prior, -coef @ prior.origin, 1.0)
-    # Adding a constant to every class's score changes nothing, so free intercepts must sum to zero.
-    support = constraints.real_vector if len(coef) == 1 else constraints.zero_sum(1)
-    return Penalised(support, jnp.zeros(len(coef)), 0.0)
+def by_column(prior: Named | Penalty, support: constraints.Constraint, n_columns: int) -> dist.Distribution:
+    if isinstance(prior, Named):
+        return getattr(dist, prior.name)(**prior.arguments).expand([n_columns]).to_event(1)
+    start = support.feasible_like(jnp.zeros(n_columns))
+    return Penalised(constraints.independent(support, 1), start, prior.lam)
 
 
-def _normal(prior: Penalty, centre: Any, unit: Any) -> dist.Distribution:
+def normal(prior: Penalty, centre: Any, unit: Any) -> dist.Distribution:
     if isinstance(prior, Flat):
         return Penalised(constraints.independent(constraints.real, jnp.ndim(centre)), centre, 0.0)
     return dist.Normal(centre, unit / jnp.sqrt(2 * prior.lam)).to_event()

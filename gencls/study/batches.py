@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gencls.estimators.many import Predicted, Subsets, predict_many
+from gencls.estimators.access import is_built_in, recipe_of
+from gencls.fitting.many import Predicted, Subsets, predict_many
 from gencls.study.candidates import Candidate
 from gencls.study.metrics import row_scores
 from gencls.study.splits import Plan, Split
@@ -34,11 +35,16 @@ def score_in_batches(
     data, scored = plan.data, plan.scored
     if (
         candidate.is_baseline
+        or not is_built_in(candidate.estimator)
         or data.classes is None
         or (candidate.takes_unlabelled and not data.scorable.all())
     ):
         return
 
+    try:
+        recipe = recipe_of(candidate.estimator)
+    except ValueError:  # A single fit will say what is wrong with the settings.
+        return
     one_at_a_time = threading.Lock()
 
     def score(batch: Predicted) -> None:
@@ -51,4 +57,4 @@ def score_in_batches(
     subsets = Subsets(
         data.schema, data.cells, data.codes, data.weights, data.classes, scored.cells, train, test
     )
-    predict_many(candidate.estimator, subsets, score)
+    predict_many(recipe, subsets, score)

@@ -8,16 +8,18 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from gencls import priors
+from gencls.estimators.access import usual_prior
 from gencls.estimators.base import Estimator
 from gencls.estimators.classifier import Classifier
-from gencls.estimators.goal import METHODS
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
+from gencls.families.coefficients import coefficient_prior
+from gencls.fitting.fit import read_goal
+from gencls.fitting.goal import METHODS
 from gencls.study.baselines import baseline_preparation, check_baseline
 from gencls.study.catalogue import by_unique_name, chosen_priors, named_models, prior_name
 from gencls.study.dataset import StudyData
-from gencls.study.internals import default_prior, goal_of
 from gencls.study.options import one_of, one_or_many
 from gencls.study.preparation import Preparation
 from gencls.study.solver_choice import assign_sampler, share_solver
@@ -104,7 +106,15 @@ def lone_candidate(estimator: Any, data: StudyData) -> Candidate:
     name = type(estimator).__name__
     if isinstance(estimator, Estimator):
         _check_kinds({name: estimator}, data)
-        return Candidate(name, goal_of(estimator).method, "", estimator, _preparation(estimator))
+        return Candidate(
+            name,
+            read_goal(
+                estimator.method, estimator.prior, estimator.solver, estimator.random_state, None
+            ).method,
+            "",
+            estimator,
+            _preparation(estimator),
+        )
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise TypeError(f"estimator must be an estimator object, such as LDA(), not {estimator!r}.")
     _check_kinds({name: estimator}, data)
@@ -148,15 +158,20 @@ def _priors_for(model: Any, method: str, wanted: list[Any]) -> dict[str, Any]:
         return {"program": None}
     distinct: list[Any] = []
     for prior in [*wanted, *([] if model.prior is None else [None])]:  # A model's own prior always runs.
-        prior = default_prior(model) if prior is None else prior
-        applies = isinstance(prior, priors.Gaussian) or not isinstance(model, LogisticRegression)
-        if applies and prior not in distinct:
+        prior = usual_prior(model) if prior is None else prior
+        if _takes(model, method, prior) and prior not in distinct:
             distinct.append(prior)
     names = [prior_name(prior) for prior in distinct]
     return {
         name if names.count(name) == 1 else f"{name} #{names[: index + 1].count(name)}": prior
         for index, (name, prior) in enumerate(zip(names, distinct, strict=True))
     }
+
+
+def _takes(model: Estimator, method: str, prior: Any) -> bool:
+    if isinstance(model, LogisticRegression):
+        return (kind := coefficient_prior(prior)) is not None and method in kind.methods
+    return isinstance(prior, priors.Gaussian | priors.Conjugate)
 
 
 def _candidate(name: str, model: Any, method: str, label: str, prior: Any) -> Candidate:

@@ -13,8 +13,10 @@ from gencls.data.cells import FLAG, LEVELS
 from gencls.estimators.classifier import Classifier
 from gencls.estimators.gaussian import LDA, QDA, GaussianNB
 from gencls.estimators.logistic import LogisticRegression
-from gencls.estimators.mixture import COVARIANCE_TYPES, GaussianMixture
+from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
+from gencls.families.covariance import covariance_types
+from gencls.settings import Prior
 from gencls.study.dataset import StudyData
 from gencls.study.options import one_of, one_or_many, whole_number
 
@@ -80,7 +82,7 @@ def _mixtures(name: str, n_components: Any, covariance_type: Any) -> list[tuple[
         )
     counts = [whole_number("n_components", count, 1) for count in one_or_many("n_components", n_components)]
     given = one_or_many("covariance_type", "full" if covariance_type is None else covariance_type)
-    shapes = [one_of("covariance_type", shape, list(COVARIANCE_TYPES)) for shape in given]
+    shapes = [one_of("covariance_type", shape, covariance_types()) for shape in given]
     return [
         (f"{name}({count}, {shape})", GaussianMixture(count, covariance_type=shape))
         for shape, count in product(shapes, counts)
@@ -121,7 +123,7 @@ def chosen_priors(given: Any, lam: Any) -> list[Any]:
     """Prior objects, with None for a model's default and `"gaussian"` expanded over `lam`."""
     chosen: list[Any] = []
     for prior in one_or_many("priors", given):
-        if isinstance(prior, priors.Gaussian | priors.Conjugate):
+        if isinstance(prior, Prior):
             chosen.append(prior)
         elif (name := one_of("prior", prior, ("default", "gaussian", "conjugate"))) == "gaussian":
             strengths = one_or_many("lam", DEFAULT_LAM if lam is None else lam)

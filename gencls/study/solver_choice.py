@@ -1,28 +1,21 @@
-"""Which solver each row of a study uses."""
+"""Handing out solvers to the rows of a study. Which can serve what is the routes' to say."""
 
+import warnings
 from typing import Any
 
-from gencls import solvers
 from gencls.checks import check_choice
-from gencls.estimators.goal import SAMPLERS, SOLVERS
+from gencls.estimators.access import recipe_of
+from gencls.estimators.base import Estimator
+from gencls.fitting.routes.route import ROUTES, Route, choose, read_solver, route_of
+from gencls.settings import Solver
 from gencls.study.dataset import StudyData
-from gencls.study.internals import needs_sampler
-
-# A held-out score needs far fewer draws than a reported interval, and a study repeats each fit.
-SHORT_NUTS = solvers.NUTS(warmup=300, draws=500, chains=2)
-Sampler = solvers.NUTS | solvers.SVI | solvers.Laplace
 
 
-def share_solver(name: str, solver: Any, estimators: list[Any]) -> list[str]:
+def share_solver(name: str, solver: Any, estimators: list[Estimator]) -> list[str]:
     """Leave a model's own solver to the methods that it can serve, and "auto" to the rest."""
-    if isinstance(solver, str):
-        check_choice("solver", solver, ("auto", *SOLVERS))
-        if solver == "auto":
-            return []
-        solver = SOLVERS[solver]
-    if isinstance(solver, solvers.ClosedForm):
+    if (settings := read_solver(solver)) is None:
         return []
-    unserved = [one for one in estimators if (one.method == "bayes") != isinstance(solver, Sampler)]
+    unserved = [one for one in estimators if one.method not in route_of(settings).methods]
     if len(unserved) == len(estimators):
         raise ValueError(
             f"The solver of {name} serves none of the methods asked for. Change one or the other."
@@ -33,32 +26,37 @@ def share_solver(name: str, solver: Any, estimators: list[Any]) -> list[str]:
     return [f"{name} uses its own solver for {' and '.join(served)} only."] if unserved else []
 
 
-def assign_sampler(named: list[tuple[str, Any]], data: StudyData, sampler: Any) -> list[str]:
-    """Give `sampler` to each Bayesian estimator that has neither a closed form nor a solver of its own."""
-    chosen = _read_sampler(sampler)
-    needy = [
-        (name, estimator)
-        for name, estimator in named
-        if estimator.method == "bayes"
-        and estimator.solver == "auto"
-        and needs_sampler(estimator, data.X, data.labels, data.weights)
+def assign_sampler(named: list[tuple[str, Estimator]], data: StudyData, sampler: Any) -> list[str]:
+    """Each Bayesian row with no closed form and no solver gets `sampler`, or a short run of its usual one."""
+    given, by_settings = _read_sampler(sampler), dict[Solver, list[str]]()
+    for name, estimator in named:
+        if (
+            estimator.method == "bayes"
+            and estimator.solver == "auto"
+            and (usual := _sampler_of(estimator, data))
+        ):
+            estimator.set_params(solver=given or usual.for_study())
+            by_settings.setdefault(estimator.solver, []).append(name)
+    if given and not by_settings:
+        raise ValueError("sampler is for posteriors with no closed form, and no row needs one. Drop it.")
+    return [
+        f"Bayes for {', '.join(dict.fromkeys(names))}: {route_of(settings).describe()}."
+        for settings, names in by_settings.items()
     ]
-    if not needy:
-        if sampler is not None:
-            raise ValueError("sampler is for posteriors with no closed form, and no row needs one. Drop it.")
-        return []
-    for _, estimator in needy:
-        estimator.set_params(solver=chosen)
-    how = type(chosen).__name__
-    if isinstance(chosen, solvers.NUTS):
-        how += f", {chosen.chains} chains of {chosen.draws} draws after {chosen.warmup} of warm-up"
-    else:
-        how += ", an approximation"
-    return [f"Bayes for {', '.join(dict.fromkeys(name for name, _ in needy))}: {how}."]
 
 
-def _read_sampler(sampler: Any) -> Any:
-    if sampler is None or isinstance(sampler, Sampler):
-        return sampler or SHORT_NUTS
-    check_choice("sampler", sampler, SAMPLERS)
-    return SOLVERS[sampler]
+def _sampler_of(estimator: Estimator, data: StudyData) -> Route | None:
+    """None under a closed form; and if anything is wrong with the rows, which its fits are left to say."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            recipe = recipe_of(estimator)
+            route = choose(recipe.plan(recipe.intake.whole(data.X, data.labels, data.weights), 0))
+        except (TypeError, ValueError, MemoryError):
+            return None
+    return route if route.is_sampler else None
+
+
+def _read_sampler(sampler: Any) -> Solver | None:
+    if not (sampler is None or (isinstance(sampler, Solver) and route_of(sampler).is_sampler)):
+        check_choice("sampler", sampler, [name for name, route in ROUTES.items() if route.is_sampler])
+    return sampler and read_solver(sampler)

@@ -3,22 +3,29 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from gencls.estimators import witness
+from gencls.checks import seed_from
+from gencls.estimators.access import fit_of, recipe_of
 from gencls.estimators.base import Estimator
-from gencls.estimators.classifier import Classifier
-from gencls.estimators.fitted import Fitted
-from gencls.estimators.goal import seed_from
-from gencls.solvers import EM, LBFGS, NUTS, ClosedForm
-from gencls.study import gaps, internals
+from gencls.families.family import Rows
+from gencls.fitted.fit import Fitted
+from gencls.fitting import witness
+from gencls.fitting.plan import Need, Plan
+from gencls.fitting.routes.generic import OnProgram
+from gencls.fitting.routes.route import ROUTES, Route, choose, open_routes, route_of
+from gencls.result import Result
+from gencls.study import gaps
 from gencls.study.gaps import Gap
 
 EXACT_TOLERANCE, FIRST_ORDER_TOLERANCE = 1e-6, 1e-2
+Row = dict[str, Any]
 COLUMNS = ["parameter", "measure", "witness", "solver", "gap", "tolerance", "passed"]
 
 
@@ -66,12 +73,18 @@ def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = Non
     """
     if not isinstance(estimator, Estimator):
         raise TypeError(f"verify takes a gencls estimator, such as LDA(), but was given {estimator!r}.")
-    goal = internals.goal_of(estimator)
-    solver = goal.solver
-    if isinstance(solver, ClosedForm | EM | None):
-        solver = NUTS() if goal.method == "bayes" else LBFGS()
+    goal = recipe_of(estimator).goal
+    route = goal.solver and route_of(goal.solver)
+    if not isinstance(route, OnProgram):
+        route = ROUTES["nuts" if goal.method == "bayes" else "lbfgs"]
+        assert isinstance(route, OnProgram)
     seed = seed_from(0 if goal.random_state is None else goal.random_state)
-    trial = _Trial(clone(estimator).set_params(solver=solver, random_state=seed), X, y, sample_weight)
+    estimator = clone(estimator).set_params(solver=route.settings, random_state=seed)
+    recipe = recipe_of(estimator)
+    trial = _Trial(
+        estimator, route, recipe.plan(recipe.intake.whole(X, y, sample_weight), seed), (X, y, sample_weight)
+    )
+    choose(trial.plan)  # It refuses a solver that cannot serve.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The table says so instead.
         rows = trial.of_posterior() if goal.method == "bayes" else trial.of_point()
@@ -81,83 +94,67 @@ def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = Non
 
 @dataclass(frozen=True)
 class _Trial:
-    estimator: Any
-    X: Any
-    y: Any
-    sample_weight: Any
+    estimator: Estimator
+    route: OnProgram
+    plan: Plan
+    rows: tuple[Any, Any, Any]
 
-    def fit(self, **settings: Any) -> Fitted:
-        estimator = clone(self.estimator).set_params(**settings)
-        return internals.state_of(estimator.fit(self.X, self.y, self.sample_weight))
+    def fit(self, route: Route) -> Fitted:
+        return fit_of(clone(self.estimator).set_params(solver=route.settings).fit(*self.rows))
 
-    def data(self) -> Any:
-        return internals.training_rows(self.estimator, self.X, self.y, self.sample_weight)
-
-    def plan(self) -> Any:
-        seed = self.estimator.random_state
-        return internals.planned_fit(self.estimator, self.X, self.y, self.sample_weight, seed)
-
-    def of_point(self) -> list[dict[str, Any]]:
-        solver, plan = self.estimator.solver, self.plan()
-        tolerance = EXACT_TOLERANCE if isinstance(solver, LBFGS) else FIRST_ORDER_TOLERANCE
-
-        def rows(pair: witness.Pair) -> list[dict[str, Any]]:
-            both = [result.params for result in (pair.witness, pair.found)]
-            exact, params = (
-                both
-                if plan is None
-                else (witness.readable(plan.model, plan.data.schema, one) for one in both)
-            )
-            found = gaps.between_points(exact, params, pair.measure, tolerance)
-            return _rows(found, pair.witness.report.solver, pair.found.report.solver)
-
-        if isinstance(self.estimator, Classifier):
-            self._refuse_without_witness(isinstance(solver, LBFGS))
-            return rows(witness.Pair("relative error", self.fit(solver="lbfgs").result, self.fit().result))
-        if plan is None:
-            return rows(witness.by_newton(self.fit()))
-        if internals.has_closed_form(plan):
-            return rows(
-                witness.Pair("relative error", self.fit(solver="closed_form").result, self.fit().result)
-            )
-        plan.choose_solver()
-        together, apart = witness.by_em(plan, solver)
-        if all(row["gap"] <= tolerance for row in rows(together)):
-            return rows(together)
-        return [row for pair in apart for row in rows(pair)]
-
-    def of_posterior(self) -> list[dict[str, Any]]:
-        plan, is_nuts = self.plan(), isinstance(self.estimator.solver, NUTS)
-        is_exact = internals.has_closed_form(plan)
-        self._refuse_without_witness(is_nuts and isinstance(self.estimator, Classifier))
-        found = self.fit()
-        report = found.result.report
-        if is_nuts and not is_exact:
-            scores = witness.posterior_scores(found, found.model.rows(self.data()))
-            return _rows([*gaps.from_scores(*scores), *gaps.of_mixing(report)], "score", report.solver)
-        reference = self.fit(solver="closed_form" if is_exact else "nuts")
-        # Another seed than the solver's, so that the two sets of draws are independent.
-        result = replace(reference, seed=reference.seed ^ 1).with_draws
-        expected, draws = (
-            witness.readable(found.model, found.schema, one.draws or {}) for one in (result, found.result)
+    def reference(self, is_generic: bool) -> Route | None:
+        """The first exact route that does, or does not, see the program."""
+        return next(
+            (one for _, one in open_routes(self.plan) if one.is_exact and one.is_generic == is_generic), None
         )
-        if is_nuts:
-            measured = [*gaps.from_exact_draws(expected, draws), *gaps.of_mixing(report)]
-        else:
-            measured = [
-                *gaps.of_approximation(expected, draws),
-                *(() if is_exact else gaps.of_mixing(result.report)),
-            ]
-        return _rows(measured, result.report.solver, report.solver)
 
-    def _refuse_without_witness(self, lacks_one: bool) -> None:
-        if lacks_one:
+    def exact_twin(self) -> Route:
+        """With no witness, an approximate solver can still be set beside an exact one."""
+        if self.route.is_exact or (route := self.reference(is_generic=True)) is None:
             raise ValueError(
-                "A program of your own has no analytic witness. "
-                "verify can check its 'adam' or 'sgd' fit against "
-                "L-BFGS, and its 'svi' or 'laplace' fit against NUTS."
+                f"{self.plan.situation.capitalize()} has no analytic witness. verify can check its 'adam' or "
+                "'sgd' fit against L-BFGS, and its 'svi' or 'laplace' fit against NUTS."
             )
+        return route
+
+    def of_point(self) -> list[Row]:
+        if (analytic := self.reference(is_generic=False)) and self.plan.lacks(Need.STATISTICS):
+            together, apart = witness.by_em(self.plan, self.route)
+            rows = self._between(together)
+            has_passed = all(row["gap"] <= row["tolerance"] for row in rows)
+            return rows if has_passed else [row for pair in apart for row in self._between(pair)]
+        found = self.fit(self.route)
+        expected = None if analytic else self.plan.witness(found.model)
+        expected = expected or self.fit(analytic or self.exact_twin()).result
+        return self._between(witness.Pair("relative error", expected, found.result))
+
+    def _between(self, pair: witness.Pair) -> list[Row]:
+        tolerance = EXACT_TOLERANCE if self.route.is_exact else FIRST_ORDER_TOLERANCE
+        expected, found = (self.plan.model.readable(one.params, self.plan.data.schema) for one in pair[1:])
+        return _rows(gaps.between_points(expected, found, pair.measure, tolerance), pair.witness, pair.found)
+
+    def of_posterior(self) -> list[Row]:
+        analytic, model = self.reference(is_generic=False), self.plan.model
+        if analytic is None and self.route.is_exact and (density := model.analytic_density(self._rows)):
+            result = self.fit(self.route).result
+            scores = witness.posterior_scores(model, self._rows, density, result.draws or {})
+            return _rows([*gaps.from_scores(*scores), *gaps.of_mixing(result.report)], None, result)
+        reference, result = self.fit(analytic or self.exact_twin()), self.fit(self.route).result
+        # Another seed than the solver's, so that the two sets of draws are independent.
+        expected = replace(reference, seed=reference.seed ^ 1).with_draws
+        draws = (model.readable(one.draws or {}, self.plan.data.schema) for one in (expected, result))
+        measured = [*(gaps.from_exact_draws if self.route.is_exact else gaps.of_approximation)(*draws)]
+        chains = (gaps.of_mixing(one.report) for one in (result, expected) if one.report.r_hat is not None)
+        return _rows(chain(measured, *chains), expected, result)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return self.plan.model.rows(self.plan.data)
 
 
-def _rows(measured: Iterable[Gap], witness: str, solver: str) -> list[dict[str, Any]]:
-    return [gap._asdict() | {"witness": witness, "solver": solver} for gap in measured]
+def _rows(measured: Iterable[Gap], expected: Result | None, found: Result) -> list[Row]:
+    names = {
+        "witness": "score" if expected is None else expected.report.solver,
+        "solver": found.report.solver,
+    }
+    return [gap._asdict() | names for gap in measured]

@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from saved_cases import CASES, answers
 
-from gencls.estimators.saving import FORMAT_VERSION
+from gencls.store.archive import FORMAT_VERSION
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # Some are degenerate or short of steps on purpose.

@@ -8,9 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
+from gencls.estimators.access import fit_of
+from gencls.fitted.summary import summary_without_errors
 from gencls.study.catalogue import prior_name
 from gencls.study.figures import style
-from gencls.study.internals import summary_without_errors
 from gencls.study.options import whole_number
 from gencls.text import for_matplotlib
 
@@ -40,7 +41,9 @@ def estimates(
     posteriors = [label for label, fit in fits.items() if fit.method == "bayes"]
     if relative and not posteriors:
         raise ValueError("relative=True measures in posterior sds, so it needs a fit with method='bayes'.")
-    summaries = _aligned({label: summary_without_errors(fit) for label, fit in fits.items()}, parameter)
+    summaries = _aligned(
+        {label: summary_without_errors(fit_of(fit)) for label, fit in fits.items()}, parameter
+    )
     reference = summaries[(posteriors or list(fits))[0]]
     points = pd.DataFrame({label: summary["estimate"] for label, summary in summaries.items()})
     unit = reference["std_error"] if posteriors else points.abs().max(axis=1)

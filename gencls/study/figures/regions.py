@@ -10,10 +10,10 @@ from matplotlib.patches import Ellipse
 
 from gencls.data.cells import NUMBER
 from gencls.data.order import warn_of_row_order
+from gencls.estimators.access import fit_of
 from gencls.estimators.base import Estimator
 from gencls.study.dataset import UNLABELLED, label_codes
 from gencls.study.figures import style
-from gencls.study.internals import log_proba_by_draw, state_of
 from gencls.study.options import whole_number
 from gencls.text import for_matplotlib
 
@@ -58,7 +58,7 @@ def boundary_uncertainty(
     if getattr(estimator, "method", None) != "bayes":
         raise ValueError("boundary_uncertainty draws from a posterior. Fit the model with method='bayes'.")
     plane = _Plane.around(estimator, X, y, resolution=100)
-    by_draw = log_proba_by_draw(estimator, plane.grid, draws)
+    by_draw = fit_of(estimator).log_proba_by_draw(plane.grid, draws)
     ax = style.axes(ax)
     for scores in by_draw:
         _draw_boundary(ax, plane, plane.on_grid(scores), linewidths=0.7, alpha=0.16)
@@ -86,7 +86,7 @@ class _Plane:
     def around(cls, estimator: Any, X: Any, y: Any, resolution: int) -> "_Plane":
         if not isinstance(estimator, Estimator):
             raise TypeError(f"This figure draws a fitted gencls estimator, not {estimator!r}.")
-        fitted = state_of(estimator)
+        fitted = fit_of(estimator)
         if (kinds := fitted.schema.kinds) != (NUMBER, NUMBER):
             raise ValueError(
                 f"This figure needs two features, both numbers, but the model's {len(kinds)} are "

@@ -1,0 +1,83 @@
+"""Export to ArviZ. Its 0.x and 1.x generations differ, and only this file knows."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gencls.checks import listing
+from gencls.compute.matrix import select
+from gencls.compute.memory import require_memory
+from gencls.data.labels import class_codes, read_labels, read_weights
+from gencls.data.order import warn_of_row_order
+from gencls.exceptions import warn
+from gencls.families.family import Rows
+from gencls.fitted.fit import Fitted
+from gencls.inference.predictive import pointwise_log_likelihood
+from gencls.result import pool_chains
+
+
+def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
+    draws = fitted.public_draws()
+    groups: dict[str, Any] = {"posterior": {_safe(name): value for name, value in draws.items()}}
+    if len(groups["posterior"]) < len(draws):
+        raise ValueError(
+            "Two columns' names differ only in '/' and '|', which ArviZ cannot tell apart. Rename one."
+        )
+    dims: dict[str, list[str]] = {}
+    coords: dict[str, list[str]] = {}
+    for name, axes in fitted.axes.items():
+        dims[_safe(name)] = list(map(_safe, axes))
+        coords |= {_safe(axis): labels for axis, labels in axes.items()}
+    if fitted.result.diverging is not None:
+        groups["sample_stats"] = {"diverging": fitted.result.diverging.copy()}
+    if X is None and (y is not None or sample_weight is not None):
+        raise ValueError("to_arviz needs X beside y and sample_weight.")
+    rows = fitted.rows if X is None else _read_rows(fitted, X, y, sample_weight)
+    if not isinstance(rows, Rows):
+        warn(
+            "This model has not kept its rows, so the export has no log-likelihood. Use to_arviz(X, "
+            "y) for LOO."
+        )
+    else:
+        # The name says what is scored: p(x, y) and p(y | x) must never be ranked together.
+        groups["log_likelihood"] = {fitted.model.likelihood_of: _pointwise(fitted, rows)}
+        dims[fitted.model.likelihood_of] = ["row"]
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # 0.x announces 1.x on import.
+        import arviz
+    if arviz.__version__.startswith("0."):
+        return arviz.from_dict(**groups, coords=coords, dims=dims)
+    return arviz.from_dict(groups, coords=coords, dims=dims)
+
+
+def _safe(name: str) -> str:
+    """In xarray's trees and in netCDF, a slash separates groups."""
+    return name.replace("/", "|")
+
+
+def _read_rows(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Rows:
+    table = fitted.read(X)
+    table.refuse_infinite()
+    n = table.X.shape[0]
+    warn_of_row_order(X, y, sample_weight)
+    codes, weight = np.full(n, -1, np.int32), read_weights(sample_weight, n)
+    if fitted.model.likelihood_of != "x":
+        labels = read_labels(y, n)
+        codes[:] = class_codes(labels, fitted.classes)
+        if len(unknown := pd.unique(labels[(codes < 0) & ~pd.isna(labels) & (weight > 0)])):
+            raise ValueError(f"y holds {listing(unknown)}, which the model has no class for.")
+    used = np.flatnonzero((weight > 0) & ((codes >= 0) | (fitted.model.likelihood_of != "y")))
+    return Rows(fitted.model.standardise(select(table.X, used)), codes[used], weight[used])
+
+
+def _pointwise(fitted: Fitted, rows: Rows) -> np.ndarray:
+    draws, n = fitted.with_draws.draws or {}, len(rows.y)
+    shape = next(iter(draws.values())).shape[:2]
+    what = f"The log-likelihood of {n:,} rows under {shape[0] * shape[1]:,} draws"
+    require_memory(3 * n * shape[0] * shape[1], what, "Pass a subset of the rows, as to_arviz(X, y).")
+    program, Z, y, _ = fitted.model.term(rows).padded()
+    in_working_units = pointwise_log_likelihood(program, pool_chains(draws), Z, y)[:, :n]
+    return (rows.weight * (in_working_units + fitted.model.log_jacobian(rows.Z))).reshape(*shape, n)

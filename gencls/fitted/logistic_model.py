@@ -1,0 +1,163 @@
+"""Logistic regression's program, paired with its units, its whitening and its scores."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import jax
+import numpy as np
+import scipy.linalg
+from jax.tree_util import Partial
+from numpyro.distributions.transforms import Transform
+
+from gencls.analytic.em import memberships
+from gencls.analytic.newton import class_scores
+from gencls.data.dataset import Table
+from gencls.data.schema import Schema
+from gencls.data.units import Units
+from gencls.families.coefficients import COEFFICIENT_PRIORS, CoefficientPrior
+from gencls.families.family import Axes, Rows
+from gencls.families.records import Record, Shapes, defined, read_units, units_record
+from gencls.fitted.boundary import Boundary, between_scores
+from gencls.fitted.logistic_curvature import LogisticObjective
+from gencls.fitted.model import Model
+from gencls.fitted.scoring import (
+    Finish,
+    Scorer,
+    Shift,
+    Standardiser,
+    as_is,
+    refuse_holes,
+    refuse_unscored,
+    unscored_rows,
+)
+from gencls.inference.objective import Objective
+from gencls.inference.problem import Problem, Term
+from gencls.models.logistic import logistic_regression
+from gencls.models.program import Program
+from gencls.models.whitening import WhitenedMatrix
+from gencls.result import Params, Result, pool_chains
+
+MOST_COLUMNS_TO_WHITEN = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class LogisticModel(Model):
+    units: Units
+    prior: CoefficientPrior
+    fit_intercept: bool
+
+    kind, has_cheap_curvature = "logistic", True
+
+    @property
+    def n_parameters(self) -> int:
+        return (self.n_classes - 1) * (len(self.units.kept) + self.fit_intercept)
+
+    @property
+    def shapes(self) -> Shapes:
+        n_scores = 1 if self.n_classes == 2 else self.n_classes
+        return {"coef": (n_scores, len(self.units.kept))} | (
+            {"intercept": (n_scores,)} if self.fit_intercept else {}
+        )
+
+    def working_program(self) -> Program:
+        settings = {
+            "n_classes": self.n_classes,
+            "fit_intercept": self.fit_intercept,
+            "coefficients": self.prior.sites,
+        }
+        return Program(logistic_regression, self.prior.numbers, tuple(settings.items()))
+
+    def program(self) -> Program:
+        kept = self.units.kept
+        columns = None if len(kept) == len(self.units.centre) else tuple(kept.tolist())
+        return replace(self.working_program(), prior=self.prior.in_data_units(self.units), columns=columns)
+
+    @cached_property
+    def standardiser(self) -> Standardiser:
+        units = self.units
+        return Standardiser.of(len(units.centre), units.kept, units.kept_centre, units.kept_scale)
+
+    def term(self, rows: Rows) -> Term:
+        return Term(self.working_program(), *rows)
+
+    def problem(self, rows: Rows, method: str) -> Problem:
+        # Without a prior, nothing holds the sum over classes, so it is fixed at zero.
+        coordinates = self.coordinates(self.whitener(rows), sums_to_zero=self.prior.is_flat)
+        return Problem.of((self.term(rows).padded(),), self.reading(method), coordinates)
+
+    def reading(self, method: str) -> str:
+        """An MLE that has been given a ridge is a MAP."""
+        return "mle" if self.prior.is_flat else method.replace("mle", "map")
+
+    def coordinates(self, whitener: np.ndarray | None, sums_to_zero: bool) -> dict[str, Transform]:
+        has_contrasts = sums_to_zero and self.n_classes > 2
+        contrasts = scipy.linalg.null_space(np.ones((1, self.n_classes))) if has_contrasts else None
+        return {"coef": WhitenedMatrix(contrasts, whitener)}
+
+    def whitener(self, rows: Rows) -> np.ndarray | None:
+        """The inverse root of the curvature at zero, which needs no labels. Leading axes pass through."""
+        Z, _, weight = rows
+        if Z.shape[-1] > MOST_COLUMNS_TO_WHITEN:
+            return None
+        total = weight.sum(-1, keepdims=True)
+        rooted = Z * np.sqrt(weight / total)[..., None]
+        from_prior = self.prior.curvature / (total * (0.25 if self.n_classes == 2 else 1 / self.n_classes))
+        curvature = rooted.mT @ rooted + np.eye(Z.shape[-1]) * (from_prior + 1e-12)[..., None]
+        return np.tril(np.linalg.inv(np.linalg.cholesky(curvature)))
+
+    def with_curvature(self, objective: Objective) -> Objective:
+        return LogisticObjective.of(objective) if objective.passes else objective
+
+    def analytic_density(self, rows: Rows) -> Partial:
+        def log_posterior(rows: Rows, params: Params) -> jax.Array:
+            log_proba = jax.nn.log_softmax(class_scores(params, rows.Z))
+            return rows.weight @ memberships(log_proba, rows.y)[0] + self.prior.log_density(params)
+
+        return Partial(log_posterior, rows)
+
+    def publish(self, params: Params, schema: Schema) -> Params:
+        coef = params["coef"] / self.units.kept_scale
+        intercept = params.get("intercept", 0.0) - coef @ self.units.kept_centre
+        if self.n_classes > 2 and not self.prior.holds_intercepts:
+            intercept = intercept - intercept.mean(-1, keepdims=True)
+        return {"coef": self.units.spread_out(coef), "intercept": intercept}
+
+    def axes(self, schema: Schema, classes: list[str]) -> dict[str, Axes]:
+        scored = {"class": classes[1:] if self.n_classes == 2 else classes}
+        return {"coef": scored | {"feature": schema.feature_names}, "intercept": scored}
+
+    def boundary(self, params: Params, i: int, j: int) -> Boundary:
+        return between_scores(params, self.units, i, j)
+
+    def scorer(self, params: Params, finish: Finish) -> Scorer:
+        return Scorer(self.standardiser, Partial(class_scores), params, finish=finish)
+
+    def scores(
+        self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Shift = 0.0
+    ) -> np.ndarray:
+        scorer = self.scorer(result.params, finish)
+        if result.draws is not None:
+            scorer = replace(scorer, params=pool_chains(result.draws), over_draws=True, normalise_each=True)
+        scores = scorer.over(table.X)
+        if len(rows := unscored_rows(scores)):
+            refuse_holes(table.take(rows), "LogisticRegression", self.units.kept)
+            refuse_unscored(scores)
+        return scores
+
+    def decision(self, result: Result) -> Finish:
+        return as_is
+
+    def record(self) -> Record:
+        prior = {"name": self.prior.name} | self.prior.record()
+        return {"units": units_record(self.units), "prior": prior, "fit_intercept": self.fit_intercept}
+
+    @classmethod
+    def from_record(cls, record: Record, schema: Schema, n_classes: int) -> Self:
+        units, kind = (
+            read_units(record["units"], schema.width),
+            defined(record["prior"]["name"], COEFFICIENT_PRIORS, "prior"),
+        )
+        return cls(
+            n_classes, units, kind.from_record(record["prior"], len(units.kept)), record["fit_intercept"]
+        )

@@ -1,0 +1,132 @@
+"""One log score per row and class, from which every prediction derives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.sparse import BCOO
+from jax.tree_util import register_dataclass
+
+from gencls.compute.matrix import Matrix
+from gencls.compute.rows import map_rows
+from gencls.data.dataset import Table
+from gencls.result import Params
+
+Finish = Callable[[jax.Array], jax.Array]
+Shift = np.ndarray | float
+"""What is added to each class's log score."""
+LOG_OF_ZERO = -750.0  # Its exponential is 0 in float64.
+
+
+def as_is(scores: jax.Array) -> jax.Array:
+    return scores
+
+
+def probabilities(scores: jax.Array) -> jax.Array:
+    return jax.nn.softmax(scores.T, 0).T  # Reducing over a short last axis does not vectorise.
+
+
+def log_probabilities(scores: jax.Array) -> jax.Array:
+    """With log1p, so that the winner's −1e-30 is not rounded to zero."""
+    behind = scores - scores.max(1, keepdims=True)
+    is_winner = jnp.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+    return behind - jnp.log1p(jnp.where(is_winner, 0.0, jnp.exp(behind)).sum(1, keepdims=True))
+
+
+def finite_log_probabilities(scores: jax.Array) -> jax.Array:
+    scores = log_probabilities(scores)
+    return jnp.where(jnp.isneginf(scores), LOG_OF_ZERO, scores)
+
+
+def centred(scores: jax.Array) -> jax.Array:
+    """Where the classes share a quadratic, this leaves the linear scores, even of a row with holes."""
+    scores = finite_log_probabilities(scores)
+    return scores - scores.mean(1, keepdims=True)
+
+
+@register_dataclass
+@dataclass(frozen=True, eq=False)
+class Standardiser:
+    kept: np.ndarray | None = None
+    centre: np.ndarray | None = None
+    inverse_scale: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, width: int, kept: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> "Standardiser":
+        is_identity = not centre.any() and (scale == 1).all()
+        return cls(
+            None if np.array_equal(kept, np.arange(width)) else kept,
+            *(() if is_identity else (centre, 1 / scale)),
+        )
+
+    def width(self, of_input: int) -> int:
+        return of_input if self.kept is None else len(self.kept)
+
+    def __call__(self, X: Matrix) -> Matrix:
+        X = X if self.kept is None else X[:, self.kept]
+        return X if self.centre is None else (X - self.centre) * self.inverse_scale
+
+
+@register_dataclass
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Attributes:
+    read: A callable pytree from (params, standardised rows) to log scores.
+    over_draws: `params` has a leading axis of draws, and the scores are averaged as probabilities.
+    normalise_each: Each draw's scores are normalised over classes before that.
+    complete_rows_only: A row with a NaN or an infinity scores NaN, for the caller to look into.
+    """
+
+    standardise: Standardiser
+    read: Any
+    params: Any
+    shift: Shift = 0.0
+    finish: Finish = field(default=as_is, metadata={"static": True})
+    over_draws: bool = field(default=False, metadata={"static": True})
+    normalise_each: bool = field(default=False, metadata={"static": True})
+    complete_rows_only: bool = field(default=True, metadata={"static": True})
+
+    def over(self, X: Matrix) -> np.ndarray:
+        return map_rows(Scorer.of_block, self, X)
+
+    def of_block(self, X: jax.Array) -> jax.Array:
+        Z = self.standardise(X)
+        scores = self._averaged(Z) if self.over_draws else self.read(self.params, Z)
+        scores = self.finish(scores + self.shift)
+        if isinstance(Z, BCOO) or not self.complete_rows_only:
+            return scores
+        return jnp.where(jnp.isfinite((Z * Z).sum(1, keepdims=True)), scores, jnp.nan)
+
+    def _averaged(self, Z: jax.Array) -> jax.Array:
+        """One draw at a time, so that no array has both a draw axis and a row axis."""
+
+        def add(total: jax.Array, params: Params) -> tuple[jax.Array, None]:
+            scores = self.read(params, Z)
+            return jnp.logaddexp(total, log_probabilities(scores) if self.normalise_each else scores), None
+
+        first = jax.tree.map(lambda value: value[0], self.params)
+        nothing = jnp.full(jax.eval_shape(lambda: self.read(first, Z)).shape, -jnp.inf)
+        return jax.lax.scan(add, nothing, self.params)[0] - jnp.log(len(jax.tree.leaves(self.params)[0]))
+
+
+def unscored_rows(scores: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.isnan(scores[:, 0]))
+
+
+def refuse_unscored(scores: np.ndarray) -> None:
+    """Whatever is still NaN once bad cells are ruled out has overflowed."""
+    if len(rows := unscored_rows(scores)):
+        raise ValueError(f"Row {rows[0]} of X lies too far from the training data to score in float64.")
+
+
+def refuse_holes(table: Table, owner: str, columns: np.ndarray | None = None) -> None:
+    """For a model that cannot skip a cell."""
+    table.refuse_infinite(columns)
+    remedy = f"{owner} cannot skip a cell. Fill it in, or use LDA, QDA, GaussianNB or NaiveBayes, which can."
+    place = table.find(np.isnan, columns)
+    if place and table.schema.source(place[1]) in table.schema.levels:
+        remedy = f"That is a missing level, or one not seen in training. {remedy}"
+    table.refuse(np.isnan, remedy, columns)

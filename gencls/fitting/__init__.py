@@ -1,0 +1,1 @@
+"""From data and settings to a fit. `routes/` has a file for each solver."""

@@ -1,0 +1,3 @@
+"""The release. It is stated here so that nothing needs the package's installed metadata."""
+
+VERSION = "0.1.0"
