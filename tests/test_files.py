@@ -128,7 +128,7 @@ def test_what_was_assumed_is_said(save, content, note, target):
         (column_of(*(f"P{i}" for i in range(12))), "12 different values in 12 rows.*--drop"),
         (column_of("EU", "NA", "AS"), "line 3: 'NA'.*--not-missing NA or --missing NA"),
         (CLEAN.replace("mass", "size"), "2 columns named 'size'"),
-        (CLEAN.replace("mass", ""), "line 2: '3750' is in a column that has no name on line 1"),
+        (CLEAN.replace("mass", ""), "line 2: '3750' is in a column that has no name in the header on line 1"),
         (CLEAN.replace("950,", ""), "line 3.*3 fields, but the header on line 1 has 4"),
         (CLEAN.replace("-2.25", "-2,25"), "line 3.*5 fields"),
         (CLEAN.replace("-2.25,950,Süd,b", "-2,25,950,Süd,"), "line 3.*5 fields"),

@@ -33,8 +33,8 @@ def _gencls(
 ) -> None:
     """Generative and discriminative classifiers, by MLE, MAP and full posterior.
 
-    DATA is a CSV, TSV, Parquet or xlsx file with --target naming its column of classes, or one of
-    iris, wine, breast_cancer, digits and penguins. Results go to stdout, and all else to stderr.
+    DATA is a CSV, TSV, ARFF, Parquet or xlsx file with --target naming its column of classes, or one
+    of iris, wine, breast_cancer, digits and penguins. Results go to stdout, and all else to stderr.
 
     \b
     Start with:

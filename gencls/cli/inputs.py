@@ -20,11 +20,12 @@ def open_data(data: str, reading: Reading, expected: Sequence[object]) -> tuple[
     from gencls.data.bundled import BUNDLED, load_bundled
     from gencls.data.files import Table, open_table
 
+    options = given(reading)
     if data not in BUNDLED:
         if not Path(data).expanduser().exists():
             raise FileNotFoundError(f"{data} is neither a file nor a bundled set ({', '.join(BUNDLED)}).")
-        return open_table(data, expected, **given(reading)), None
-    if options := given(reading):
+        return open_table(data, expected, header=not options.pop("no_header", False), **options), None
+    if options:
         raise ValueError(f"{flag(next(iter(options)))} is for files, and {data} is bundled; omit it.")
     if Path(data).is_file():
         tell(f"Using the bundled {data}; for the file of that name, write ./{data}.")

@@ -38,7 +38,7 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A CSV, TSV, Parquet or xlsx file, or iris, wine, breast_cancer, digits or penguins.",
+        help="A CSV, TSV, ARFF, Parquet or xlsx file, or iris, wine, breast_cancer, digits or penguins.",
     ),
 ]
 ModelFile = Annotated[str, Argument(metavar="FILE", help="A model saved by `gencls fit`.")]
@@ -103,6 +103,9 @@ class Reading:
     header_row: Annotated[
         int | None, Option(metavar="N", min=1, help="The line of column names, if it is not found.")
     ] = None
+    no_header: Annotated[
+        bool, Option("--no-header", help="No line names the columns; call them V1, V2 and so on.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,11 @@ class Variational:
 
 def given(group: Any) -> dict[str, Any]:
     """The options of a group that the user set."""
-    return {name: value for name, value in dataclasses.asdict(group).items() if value is not None}
+    return {
+        name: value
+        for name, value in dataclasses.asdict(group).items()
+        if value is not None and value is not False
+    }
 
 
 def flag(name: str) -> str:

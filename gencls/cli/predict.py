@@ -36,6 +36,7 @@ def predict(
       gencls predict my.gencls new.xlsx --keep id -o predictions.csv
     """
     check_csv_destination(out, file, data)
+    from gencls.cli.times import time_readers
     from gencls.data.files import Readers
 
     model, classes = settings.load_model(file)
@@ -57,7 +58,9 @@ def predict(
             model, table, [name for name in readers.columns if name not in (own_target, *kept)]
         )
         levels = {names[int(position)]: known for position, known in levels.items()}
-    columns = [*readers.as_fitted(names, levels).values(), *map(readers.verbatim, kept)]
+    times = time_readers(model._seen.schema, readers, table, names)
+    features = readers.as_fitted([name for name in names if name not in times], levels) | times
+    columns = [*(features[name] for name in names), *map(readers.verbatim, kept)]
 
     def results(frames: Iterable[Any]) -> Iterator[Any]:
         for frame in frames:

@@ -73,7 +73,7 @@ class Rows:
 
     def line_of(self, row: int) -> int:
         """The line in the file of a row that counts from 0. It takes a pass, so it is for errors."""
-        with self.table.batches("Searching", (), {}) as batches:
+        with closing(self.table.batches("Searching", (), {})) as batches:
             for batch in batches:
                 if row < len(batch.lines):
                     break

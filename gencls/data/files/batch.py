@@ -1,17 +1,19 @@
 """A run of rows as the file holds them, and what every format has to offer."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gencls.data.files.column import PADDING, Cell
+from gencls.data.files.column import Cell, Declared, tidy_cell
 
 BATCH_CELLS = 2**19
 FEWEST_ROWS = 512  # Each column of each batch has a fixed cost, which a wide table has to spread.
+Row = tuple[int, Sequence[Cell]]  # A line and its fields.
 
 
 def batch_rows(width: int) -> int:
@@ -23,7 +25,7 @@ class Cells:
     """One column of a batch. Python only ever looks at its distinct cells."""
 
     values: pd.Series
-    is_category: bool = False  # The file itself says so.
+    declared: Declared = None
 
     @property
     def is_stored(self) -> bool:
@@ -38,15 +40,15 @@ class Cells:
             cells = [cell if cell is None or type(cell) in (int, float) else str(cell) for cell in values]
             values = pd.Series(cells, dtype=object)
         codes, found = pd.factorize(values, use_na_sentinel=False)
-        if self.is_stored:
-            distinct = list(found.array)  # As NumPy's own numbers, since float32 prints in its own way.
-        else:
-            distinct = [
-                cell if type(cell) in (int, float) else str(cell).strip(PADDING) for cell in found.tolist()
-            ]
+        # Stored numbers stay NumPy's own, since float32 prints in its own way.
+        distinct = list(found.array) if self.is_stored else list(map(tidy_cell, found.tolist()))
         for position in np.flatnonzero(found.isna()):
             distinct[position] = ""
         return codes, distinct
+
+    @classmethod
+    def typed(cls, values: pd.Series) -> "Cells":
+        return cls(values, "levels" if isinstance(values.dtype, pd.CategoricalDtype) else None)
 
     def map(self, meaning: Callable[[Cell], Any], dtype: Any) -> pd.Series:
         """`meaning` of each cell that is not empty."""
@@ -55,26 +57,13 @@ class Cells:
         return pd.Series(pd.Series(meant, dtype=dtype).array.take(codes), dtype=dtype)
 
 
-def typed_cells(values: pd.Series) -> Cells:
-    """From a format that has types of its own."""
-    return Cells(values, isinstance(values.dtype, pd.CategoricalDtype))
-
-
 @dataclass(frozen=True)
 class Batch:
-    """Attributes:
-    lines: Where each row starts in the file, counting from 1.
-    columns: By position in the header.
-    done: How much of the source's `size` has been read.
-    last: The last row as it was written, where that could be a footer.
-    uneven: The line and the fields of each row that has more or fewer than the header.
-    """
-
-    lines: np.ndarray
-    columns: Mapping[int, Cells]
-    done: int
-    last: Sequence[Cell] = ()
-    uneven: Sequence[tuple[int, list[str]]] = ()
+    lines: np.ndarray  # Where each row starts in the file, counting from 1.
+    columns: Mapping[int, Cells]  # By position in the header.
+    done: int  # How much of the source's `size` has been read.
+    last: Sequence[Cell] = ()  # The last row as it was written, where that could be a footer.
+    uneven: Sequence[Row] = ()  # The rows with more or fewer fields than the header.
 
 
 class Numeric(NamedTuple):
@@ -84,37 +73,39 @@ class Numeric(NamedTuple):
     unless_padded: bool = False  # Leading zeros would be news, and only text shows them.
 
 
-class Source(Protocol):
+Numerics = Mapping[int, Numeric]  # By position in the header.
+
+
+class Header(NamedTuple):
+    names: list[str]
+    passed: int = 0  # The lines above the data.
+    origin: str | None = None  # How messages refer to it. None where the format keeps its rows whole.
+    levels: Mapping[int, list[str]] = {}
+
+
+class Source(ABC):
     """The rows below a header, which can be read any number of times."""
 
     title: str
-    unit: str  # What the user's editor calls a row.
-    names: list[str]
-    header_row: int | None  # None where the format has names of its own.
-    delimiter: str | None
-    size: int
+    header: Header
+    unit = "row"  # As the user's editor calls it.
+    delimiter: str | None = None
+    size = 1
 
-    def batches(
-        self, wanted: Collection[int], numeric: Mapping[int, Numeric]
-    ) -> Generator[Batch, None, None]:
+    @abstractmethod
+    def batches(self, wanted: Collection[int], numeric: Numerics) -> Generator[Batch]:
         """At least the `wanted` columns. The caller may change `numeric` between batches."""
 
 
 @dataclass
-class InMemory:
+class InMemory(Source):
     """A source that is one batch."""
 
     title: str
-    names: list[str]
+    header: Header
     frame: pd.DataFrame  # Indexed by row number.
-    header_row: int | None = None
-    unit: str = "row"
-    delimiter: str | None = None
-    size: int = 1
 
-    def batches(
-        self, wanted: Collection[int], numeric: Mapping[int, Numeric]
-    ) -> Generator[Batch, None, None]:
+    def batches(self, wanted: Collection[int], numeric: Numerics) -> Generator[Batch]:
         if len(self.frame):
-            columns = {j: typed_cells(self.frame.iloc[:, j]) for j in wanted}
+            columns = {j: Cells.typed(self.frame.iloc[:, j]) for j in wanted}
             yield Batch(self.frame.index.to_numpy(), columns, self.size, self.frame.iloc[-1].tolist())

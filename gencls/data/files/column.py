@@ -1,14 +1,15 @@
 """What one column of a file holds, and how to point at a cell of it."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 # Spreadsheets and fixed-width exports leave no-break spaces, zero-width marks and NULs around values.
 PADDING = " \t\r\n\v\f\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 Cell = Any  # Text, or a number that the format itself calls a number.
+Declared = Literal["levels", "nested", "binary"] | None  # What the file itself says that a column holds.
 
 
 class FileWarning(UserWarning):
@@ -25,30 +26,29 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def tidy_cell(cell: object) -> Cell:
+    return cell if type(cell) in (int, float) else str(cell).strip(PADDING)
+
+
 class Seen(NamedTuple):
     line: int  # The first.
     times: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Column:
-    """A column's distinct cells in file order, which is all that the rules for reading it need.
-
-    Attributes:
-        place: Completed by a line number: "data.csv, line".
-        cells: Without the empty one. Of very many, it lists the first, and the first of each odd kind.
-        unlisted_numbers, unlisted_words: How many rows hold the cells that are not listed.
-        counts_rows: Each row holds the number above it plus one.
-    """
+    """A column's distinct cells in file order, which is all that the rules for reading it need."""
 
     name: str
-    place: str
-    n_rows: int
-    cells: Mapping[Cell, Seen]
-    unlisted_numbers: int
-    unlisted_words: int
-    is_category: bool
-    counts_rows: bool
+    place: str  # Completed by a line number: "data.csv, line".
+    n_rows: int = 0
+    # Without the empty one. Of very many, it lists the first, and the first of each odd kind.
+    cells: dict[Cell, Seen] = field(default_factory=dict)
+    unlisted_numbers: int = 0  # How many rows hold the cells that are not listed.
+    unlisted_words: int = 0
+    declared: Declared = None
+    rises: bool = True  # Each row holds a higher number than the row above, up to `highest`.
+    highest: float = -float("inf")
 
     @property
     def text(self) -> list[str]:

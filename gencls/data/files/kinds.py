@@ -5,7 +5,7 @@ from collections import Counter
 
 from gencls.data.files.column import Column, quote, warn
 from gencls.data.files.missing import MISSING_AMONG_NUMBERS
-from gencls.data.files.numbers import NUMBER, first_fraction, is_number, is_padded
+from gencls.data.files.numbers import NUMBER, first_fraction, is_number, is_padded, value_of
 from gencls.data.files.tally import MOST_NUMBERS
 
 _DATE = re.compile(
@@ -14,7 +14,8 @@ _DATE = re.compile(
     r"|(?:[0-9]{1,2}[- ]?)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+[0-9]{1,2})"
 )
 _WITH_UNIT = re.compile(f"(?:[-+]?([$€£¥]) ?{NUMBER.pattern}|{NUMBER.pattern}[ \xa0]?([^-+.,0-9][^0-9]*))")
-ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index)|row|no\.?|#)|.*[a-z]I[Dd]")
+ROW_LABELS = re.compile(r"(?i:row[ _.]?(names?|labels?)|unnamed: 0(\.\d)?|\.\.\.1)")  # From R and pandas.
+ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index)|(row|obs|case)([ _.]?(no|num|number))?|no\.?|#)|.*[a-z]I[Dd]")
 FEWEST_ROWS_FOR_AN_ID = 10  # Below this, distinct values prove nothing.
 
 
@@ -22,30 +23,32 @@ def holds_numbers(column: Column) -> bool:
     """True also where some cells are words: those are then reported, and never become categories."""
     column = column.without(MISSING_AMONG_NUMBERS.__contains__)
     numbers = [cell for cell in column.cells if is_number(cell)]
-    if column.is_category or not numbers:
+    if column.declared or not numbers:
         return False
     are_most = 2 * (column.rows_with(numbers) + column.unlisted_numbers) >= column.n_filled
     # The second test catches measurements of which most are, say, "below limit".
     return are_most or len(numbers) > min(len(column.cells) - len(numbers), MOST_NUMBERS)
 
 
+def reason_to_skip(column: Column) -> str | None:
+    if ROW_LABELS.fullmatch(column.name) and first_fraction(column, ".") is None:
+        return "holds row labels"
+    return f"holds {column.declared} values" if column.declared in ("nested", "binary") else None
+
+
 def refuse_false_categories(column: Column) -> None:
     """Dates, amounts and IDs are text too, but a level for each value would be nonsense."""
     distinct = column.text
-    if column.is_category or not distinct:
+    if column.declared or not distinct:
         return
     options = "leave it out with --drop, or keep its values as levels with --categorical"
     dates = list(filter(_DATE.match, distinct))
     if len(dates) > len(distinct) / 2:
-        raise ValueError(
-            f"{column.at(dates[0])} is a date or a time; convert the column to numbers, {options}."
-        )
+        raise ValueError(f"{column.at(dates[0])} is a date or a time; convert it to numbers, {options}.")
     sample = distinct[:100]
     units = {cell: match[1] or match[2] for cell in sample if (match := _WITH_UNIT.fullmatch(cell))}
     if len(units) > 1 and max(Counter(units.values()).values()) > len(sample) / 2:
-        raise ValueError(
-            f"{column.at(next(iter(units)))} is a number with a unit; remove the column's units, {options}."
-        )
+        raise ValueError(f"{column.at(next(iter(units)))} is a number with a unit; remove that, {options}.")
     rows = column.n_filled
     if column.unlisted_words or (rows >= FEWEST_ROWS_FOR_AN_ID and len(distinct) > 0.9 * rows):
         many = f"over {len(distinct) - 1:,}" if column.unlisted_words else f"{len(distinct):,}"
@@ -60,11 +63,10 @@ def warn_of_false_quantities(column: Column, mark: str) -> None:
     if first_fraction(column, mark) is not None:
         return
     is_named_id = ID_NAME.fullmatch(column.name) and column.is_unique and column.n_filled == column.n_rows
-    if column.n_rows >= FEWEST_ROWS_FOR_AN_ID and (column.counts_rows or is_named_id):
-        warn(
-            f"Column {quote(column.name)} looks like an ID, which can give the class away; "
-            "omit it with --drop."
-        )
+    # Row numbers have gaps where rows were deleted.
+    is_dense = column.rises and column.highest < value_of(column.first(is_number), mark) + 2 * column.n_rows
+    if column.n_rows >= FEWEST_ROWS_FOR_AN_ID and (is_dense or is_named_id):
+        warn(f"Column {quote(column.name)} looks like an ID, which can give the class away; see --drop.")
     if padded := column.first(is_padded):
         warn(f"{column.at(padded)} was read as a quantity; if it is a code, use --categorical.")
 

@@ -49,9 +49,7 @@ def match_levels(column: Column, levels: Sequence[object]) -> Callable[[Cell], o
     unseen = []
     for label, cell in _first_cells(column).items():
         if len(found := matches(label)) > 1:
-            raise ValueError(
-                f"{column.at(cell)} could be {' or '.join(map(quote, found))}; write it as in training."
-            )
+            raise ValueError(f"{column.at(cell)} could be {' or '.join(map(quote, found))}; be exact.")
         if not found:
             unseen.append(cell)
     if unseen:

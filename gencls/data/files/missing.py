@@ -1,5 +1,6 @@
 """The spellings of a missing cell."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from gencls.data.files.batch import Cells
 from gencls.data.files.column import Cell, quote
 from gencls.data.files.numbers import is_number
 
-MISSING = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+MISSING = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", ".", "#NULL!"})
+# Spreadsheets' errors, in any language, and the full stop of SAS, SPSS and Stata: seldom meant as labels.
+_DOUBTFUL = re.compile(r"#[¡¿]?[A-ZÀ-ÞА-Я][A-ZÀ-ÞА-Я/0_]+[!?]|#N[/.]?[VDB]|#GETTING_DATA|Err:5\d\d|#{3,}|\.")
 # Among numbers, "None" or "na" can only mean a missing cell; among labels they may be levels.
 MISSING_AMONG_NUMBERS = frozenset(
     spelling(word) for word in (*MISSING, "none") for spelling in (str, str.lower, str.upper, str.title)
@@ -38,9 +41,8 @@ class Markers:
         return cell in self.missing or (bool(self.codes) and _plain_value(cell) in self.codes)
 
     def among_labels(self, cell: Cell, levels: Collection[str] = ()) -> bool:
-        return self.is_declared(cell) or (
-            cell in MISSING and cell not in self.not_missing and cell not in levels
-        )
+        is_usual = cell in MISSING or is_doubtful(cell)
+        return self.is_declared(cell) or (is_usual and cell not in self.not_missing and cell not in levels)
 
     def among_numbers(self, cell: Cell) -> bool:
         return self.is_declared(cell) or cell in MISSING_AMONG_NUMBERS
@@ -51,6 +53,10 @@ class Markers:
         for code in self.codes:
             values = values.mask(values == code)
         return values.to_numpy(float, na_value=np.nan)
+
+
+def is_doubtful(cell: Cell) -> bool:
+    return isinstance(cell, str) and bool(_DOUBTFUL.fullmatch(cell))
 
 
 def _plain_value(cell: Cell) -> float | None:

@@ -33,9 +33,7 @@ def find_name(wanted: object, names: Sequence[str], source: str, kind: str = "co
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise ValueError(
-            f"{quote(wanted)} could be any of {list_names(matches)} in {source}; type it exactly."
-        )
+        raise ValueError(f"{quote(wanted)} could be any of {list_names(matches)} in {source}; be exact.")
     close = difflib.get_close_matches(str(wanted), names, n=1, cutoff=0.7)
     guess = f" (did you mean {quote(close[0])}?)" if close else ""
     raise ValueError(f"{source} has no {kind} {quote(wanted)}{guess}; it has {list_names(names)}.")

@@ -12,6 +12,7 @@ from gencls.data.files import kinds
 from gencls.data.files.batch import Cells
 from gencls.data.files.column import Cell, Column, quote, warn
 from gencls.data.files.labels import match_levels, spelling, warn_of_twins
+from gencls.data.files.missing import is_doubtful
 from gencls.data.files.names import find_name, list_names
 from gencls.data.files.numbers import check_numbers, first_fraction, is_padded, marks_shown, value_of
 from gencls.data.files.survey import survey
@@ -19,6 +20,8 @@ from gencls.data.files.table import Reader, Table
 from gencls.data.files.tally import EXACT_BELOW
 
 _FLAGS = {"true": 1.0, "false": 0.0}
+_Test = Callable[[Cell], bool]
+_Meaning = Callable[[Cell], object]
 
 
 class Readers:
@@ -48,6 +51,8 @@ class Readers:
                 continue
             elif not self._present(column).cells:
                 warn(f"Column {quote(name)} of {self._table.title} has no values and was left out.")
+            elif name not in marked and (reason := kinds.reason_to_skip(column)):
+                warn(f"Column {quote(name)} of {self._table.title} {reason} and was left out.")
             else:
                 readers[name] = self._labels(column) if name in marked else self._feature(column)
         return readers
@@ -100,9 +105,7 @@ class Readers:
             return _FLAGS.get(cell.lower(), value_of(cell, mark)) if isinstance(cell, str) else cell
 
         def read(cells: Cells) -> pd.Series:
-            return (
-                pd.Series(markers.stored(cells), copy=False) if cells.is_stored else cells.map(number, float)
-            )
+            return pd.Series(markers.stored(cells)) if cells.is_stored else cells.map(number, float)
 
         return Reader(column.name, read, mark)
 
@@ -110,7 +113,7 @@ class Readers:
         if "NA" not in self._markers.missing | self._markers.not_missing:
             kinds.refuse_doubtful_na(column)
         warn_of_twins(self._present(column))
-        return _text_reader(column, self._markers.among_labels, spelling, "str")
+        return self._text(column, self._markers.among_labels, spelling, str)
 
     def _levels(self, column: Column, levels: Sequence[object]) -> Reader:
         known = frozenset(map(str, levels))
@@ -118,21 +121,30 @@ class Readers:
         def is_missing(cell: Cell) -> bool:
             return self._markers.among_labels(cell, known)
 
-        return _text_reader(column, is_missing, match_levels(column.without(is_missing), levels), object)
+        return self._text(column, is_missing, match_levels(column.without(is_missing), levels), object)
+
+    def _text(self, column: Column, is_missing: _Test, meaning: _Meaning, dtype: type) -> Reader:
+        def read(cells: Cells) -> pd.Series:
+            return cells.map(lambda cell: np.nan if is_missing(cell) else meaning(cell), dtype)
+
+        self._warn_of_missing(column, lambda cell: is_doubtful(cell) and is_missing(cell))
+        return Reader(column.name, read)
+
+    def _warn_of_missing(self, column: Column, test: _Test) -> None:
+        if word := column.first(lambda cell: test(cell) and not self._markers.is_declared(cell)):
+            warn(f"{column.at(word)} was read as a missing label; if it is a real one, use --not-missing.")
 
     def _classes(self, column: Column, is_categorical: bool) -> Reader:
         """The target: integers where every label is one, so that 10 sorts after 9, and otherwise text."""
         present = self._present(column)
         if not present.cells:
             raise ValueError(f"The target column {quote(column.name)} of {self._table.title} has no labels.")
+        if column.declared in ("nested", "binary") and not is_categorical:
+            warn(f"The target column {quote(column.name)} holds {column.declared} values; each is a class.")
         integers = self._integers(column) if not is_categorical and kinds.holds_numbers(present) else None
         reader = integers or self._labels(column)
         is_missing = self._markers.among_numbers if integers else self._markers.among_labels
-        if word := column.first(lambda cell: is_missing(cell) and not self._markers.is_declared(cell)):
-            warn(
-                f"{column.at(word)} was read as a missing label; if it is a class, "
-                "declare it with --not-missing."
-            )
+        self._warn_of_missing(column if integers else column.without(is_doubtful), is_missing)
         return reader
 
     def _integers(self, column: Column) -> Reader | None:
@@ -164,12 +176,3 @@ class Readers:
         if self._marks == {"."}:
             return "."
         return "." if not self._marks and "." in doubtful and not may_be_continental else None
-
-
-def _text_reader(
-    column: Column, is_missing: Callable[[Cell], bool], meaning: Callable[[Cell], object], dtype: Any
-) -> Reader:
-    return Reader(
-        column.name,
-        lambda cells: cells.map(lambda cell: np.nan if is_missing(cell) else meaning(cell), dtype),
-    )

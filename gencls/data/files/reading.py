@@ -8,47 +8,49 @@ import pandas as pd
 from gencls.data.files.batch import Source
 from gencls.data.files.delimited import Delimited
 from gencls.data.files.file import File
+from gencls.data.files.foreign import SIGNATURES, refuse_foreign
 from gencls.data.files.missing import Markers
 from gencls.data.files.parquet import Parquet
 from gencls.data.files.readers import Readers
 from gencls.data.files.table import Table
 from gencls.data.files.workbook import read_workbook
 
-_UNREADABLE = {b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file", b"\x1f\x8b": "compressed"}
-
 
 def open_table(
     path: str | os.PathLike[str],
     expected: Sequence[object] = (),
-    *,
     missing: Iterable[str] = (),
     not_missing: Iterable[str] = (),
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     header_row: int | None = None,
+    header: bool = True,
 ) -> Table:
     """Find the table in a file. Column names that are `expected` help to find its sheet and header."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"--decimal must be '.' or ',', not {decimal!r}.")
-    markers = Markers(frozenset(_several(missing)), frozenset(_several(not_missing)))
-    file = File(path)
-    for signature, kind in _UNREADABLE.items():
-        if file.start.startswith(signature):
-            raise ValueError(f"{file.title} is {kind}; save the table as CSV, TSV, Parquet or xlsx.")
+    if not isinstance(header, bool):
+        raise TypeError(f"header must be True or False, not {header!r}; header_row takes a line's number.")
+    if header_row is not None and (header_row < 1 or not header):
+        raise ValueError("--header-row counts from 1, and cannot go with --no-header.")
+    file, line = File(path), header_row if header else 0
+    refuse_foreign(file.start.decode("latin-1"), file.title, SIGNATURES)
 
     # By content, since "report.xls" is often a CSV and "data.csv" sometimes a workbook.
     source: Source
     if file.start.startswith(b"PAR1"):
-        _refuse_options(file.title, "Parquet", encoding=encoding, sheet=sheet, header_row=header_row)
+        _refuse(file, "Parquet", header_row=header_row, no_header=line, encoding=encoding, sheet=sheet)
         source = Parquet(file, expected)
     elif file.start.startswith(b"PK\x03\x04"):
-        _refuse_options(file.title, "a workbook", encoding=encoding)
-        source = read_workbook(file.path, file.title, expected, sheet, header_row)
+        _refuse(file, "a workbook", encoding=encoding)
+        source = read_workbook(file, expected, sheet, line)
     else:
-        _refuse_options(file.title, "a text file", sheet=sheet)
-        source = Delimited(file, expected, encoding, header_row)
-    return Table(source, markers, decimal)
+        _refuse(file, "a text file", sheet=sheet)
+        source = Delimited(file, expected, encoding, line)
+    absent, labels = frozenset(_several(missing)), frozenset(_several(not_missing))
+    declared = set().union(*source.header.levels.values()) - absent - {"?"}  # A declared NA is a level.
+    return Table(source, Markers(absent, labels | declared), decimal)
 
 
 def read_table(
@@ -63,15 +65,16 @@ def read_table(
     encoding: str | None = None,
     sheet: str | None = None,
     header_row: int | None = None,
+    header: bool = True,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Parquet or xlsx file into float64 and text columns, with NaN for missing cells.
+    """Read delimited text, ARFF, Parquet or xlsx into float64 and text columns, with NaN for missing cells.
 
     Whatever is ambiguous raises `ValueError` with the line, the value and the fix; whatever is merely
     suspicious gives a `FileWarning`. Messages name these arguments as the command does: `--not-missing`
     is `not_missing`. Column names are matched in any letter case.
 
     Args:
-        path: The file.
+        path: The file, which may be compressed with gzip.
         target: The column of class labels. It stays in the frame under the name given here, so
             `y = frame.pop(target)` takes it out.
         drop: Columns to leave out, such as IDs and dates.
@@ -82,19 +85,12 @@ def read_table(
         encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
         sheet: The name of the sheet, where a workbook has several tables.
         header_row: The line of the column names, counting from 1.
+        header: False if no line names the columns, which are then V1, V2, ….
     """
     drop, categorical = _several(drop), _several(categorical)
     labels = categorical if target is None else [target, *categorical]
-    table = open_table(
-        path,
-        [*labels, *drop],
-        missing=missing,
-        not_missing=not_missing,
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
-        header_row=header_row,
-    )
+    named = [*labels, *drop]
+    table = open_table(path, named, missing, not_missing, decimal, encoding, sheet, header_row, header)
     readers = Readers(table, labels).for_fitting(target, drop, categorical)
     frame = pd.concat(table.frames(readers), ignore_index=True)
     return frame if target is None else frame.rename(columns={table.find(target): target})
@@ -104,7 +100,7 @@ def _several(values: Iterable[object]) -> list[str]:
     return [values] if isinstance(values, str) else [str(value) for value in values]
 
 
-def _refuse_options(source: str, kind: str, **options: object) -> None:
+def _refuse(file: File, kind: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None:
-            raise ValueError(f"{source} is {kind}, so --{name.replace('_', '-')} does not apply; omit it.")
+            raise ValueError(f"{file.title} is {kind}, so --{name.replace('_', '-')} does not apply.")

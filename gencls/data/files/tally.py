@@ -15,33 +15,19 @@ MOST_NUMBERS = 100  # A column with more different ones is a column of numbers.
 EXACT_BELOW = 2**53
 
 # Whatever a rule can ask about a number. The first cell with each combination of these is always listed.
-POINT_ONLY, COMMA_ONLY, POINT_IN_DOUBT, COMMA_IN_DOUBT, FRACTION, HUGE, INFINITE, PADDED = (
-    1 << bit for bit in range(8)
-)
+POINT_ONLY, COMMA_ONLY, POINT_IN_DOUBT, COMMA_IN_DOUBT = 1, 2, 4, 8
+FRACTION, HUGE, INFINITE, PADDED = 16, 32, 64, 128
+ANY_COMMA = COMMA_ONLY | COMMA_IN_DOUBT
 
 
-@dataclass
-class Tally:
-    """Attributes:
-    most_numbers: How many different numbers to list: more, where they may be labels.
-    traits: The combinations met so far.
-    sums, n_terms: Of the numbers that are not zero, under each decimal mark.
-    """
-
-    name: str
-    place: str
+@dataclass(kw_only=True)
+class Tally(Column):
     markers: Markers
-    most_numbers: int
-    cells: dict[Cell, Seen] = field(default_factory=dict)
-    listed: Counter[bool] = field(default_factory=Counter)  # Both by whether they are numbers.
-    unlisted: Counter[bool] = field(default_factory=Counter)
-    traits: set[int] = field(default_factory=set)
-    sums: np.ndarray = field(default_factory=lambda: np.zeros(len(MARKS)))
-    n_terms: np.ndarray = field(default_factory=lambda: np.zeros(len(MARKS)))
-    n_rows: int = 0
-    is_category: bool = False
-    counts_rows: bool = True
-    latest: float | None = None
+    most_numbers: int  # How many different ones to list: more, where they may be labels.
+    listed: Counter[bool] = field(default_factory=Counter)  # By whether they are numbers.
+    traits: set[int] = field(default_factory=set)  # The combinations met so far.
+    sums: np.ndarray = field(default_factory=lambda: np.zeros(len(MARKS)))  # Under each decimal mark.
+    n_terms: np.ndarray = field(default_factory=lambda: np.zeros(len(MARKS)))  # Those that are not zero.
 
     @property
     def has_many_numbers(self) -> bool:
@@ -50,25 +36,13 @@ class Tally:
     def has(self, traits: int) -> bool:
         return any(seen & traits for seen in self.traits)
 
-    def column(self) -> Column:
-        return Column(
-            self.name,
-            self.place,
-            self.n_rows,
-            self.cells,
-            self.unlisted[True],
-            self.unlisted[False],
-            self.is_category,
-            self.counts_rows,
-        )
-
     def add(self, cells: Cells, lines: np.ndarray) -> None:
         few = 2 * self.most_numbers
         if cells.is_stored and not self.n_rows and len(lines) > few:
             self.add(Cells(cells.values.iloc[:few]), lines[:few])  # They may spare the rest a close look.
             cells, lines = Cells(cells.values.iloc[few:]), lines[few:]
         self.n_rows += len(lines)
-        self.is_category |= cells.is_category
+        self.declared = self.declared or cells.declared
         if cells.is_stored and self.has_many_numbers:
             self._add_stored(self.markers.stored(cells), lines)
         else:
@@ -81,11 +55,11 @@ class Tally:
         with np.errstate(all="ignore"):
             self.sums += values.sum()
         self.n_terms += np.count_nonzero(values)
-        self.unlisted[True] += len(values)
+        self.unlisted_numbers += len(values)
         for row in self._news(_size_traits(values)):
             if values[row] not in self.cells:
                 self.cells[values[row]] = Seen(int(lines[row]), 1)
-                self.unlisted[True] -= 1
+                self.unlisted_numbers -= 1
 
     def _add_distinct(self, codes: np.ndarray, distinct: list[Cell], lines: np.ndarray) -> None:
         times = np.bincount(codes)
@@ -115,7 +89,8 @@ class Tally:
                 self.cells[cell] = Seen(line, count)
                 self.listed[kind] += not marker
             else:
-                self.unlisted[kind] += count
+                self.unlisted_numbers += count * kind
+                self.unlisted_words += count * (not kind)
 
     def _news(self, traits: np.ndarray) -> list[int]:
         """Where each combination of traits occurs for the first time."""
@@ -124,18 +99,14 @@ class Tally:
         return sorted(int((traits == combination).argmax()) for combination in new)
 
     def _follow(self, values: np.ndarray) -> None:
-        if self.counts_rows:
-            start = np.floor(values[0]) if self.latest is None else self.latest + 1
-            self.counts_rows = bool((values == start + np.arange(len(values))).all())
-            self.latest = values[-1]
+        if self.rises:
+            self.rises = bool((values > np.append(self.highest, values[:-1])).all())
+            self.highest = values[-1]
 
 
 def _size_traits(values: np.ndarray) -> np.ndarray:
-    return (
-        np.uint8(FRACTION) * (np.floor(values) < values)
-        | np.uint8(HUGE) * (np.abs(values) >= EXACT_BELOW)
-        | np.uint8(INFINITE) * np.isinf(values)
-    )
+    traits = np.uint8(FRACTION) * (np.floor(values) < values) | np.uint8(INFINITE) * np.isinf(values)
+    return traits | np.uint8(HUGE) * (np.abs(values) >= EXACT_BELOW)
 
 
 def _written_traits(by_point: np.ndarray, by_comma: np.ndarray) -> np.ndarray:

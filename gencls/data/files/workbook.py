@@ -1,35 +1,33 @@
 """One sheet of an Excel workbook becomes a table, in memory."""
 
+import re
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gencls.data.files.batch import InMemory
 from gencls.data.files.column import PADDING
+from gencls.data.files.file import File
 from gencls.data.files.header import TOP_ROWS, find_header
 from gencls.data.files.names import find_name, list_names, loose_name, tidy_name
 
+_ESCAPE = re.compile("_x(00[01][0-9A-F])_")  # How a workbook writes a control character.
 
-def read_workbook(
-    path: Path, source: str, expected: Sequence[object], sheet: str | None, header_row: int | None
-) -> InMemory:
-    sheets = {tidy_name(page.title): page for page in _load(path, source, data_only=True).worksheets}
-    name = _choose_sheet(sheets, source, expected) if sheet is None else sheet
-    page = sheets[find_name(name, list(sheets), source, "sheet")]
-    source = source if len(sheets) == 1 else f"{source} (sheet {page.title})"
+
+def read_workbook(file: File, expected: Sequence[object], sheet: str | None, row: int | None) -> InMemory:
+    sheets = {tidy_name(page.title): page for page in _load(file, data_only=True).worksheets}
+    name = _choose_sheet(sheets, file.title, expected) if sheet is None else sheet
+    page = sheets[find_name(name, list(sheets), file.title, "sheet")]
+    source = file.title if len(sheets) == 1 else f"{file.title} (sheet {page.title})"
 
     # An empty cell may be a formula that no spreadsheet has calculated yet.
-    formulas = _load(path, source, data_only=False)[page.title]
-    for row in page.iter_rows():
-        for cell in row:
-            if cell.value is None and cell.data_type == "n" and formulas[cell.coordinate].data_type == "f":
-                raise ValueError(
-                    f"{source}, cell {cell.coordinate}: the formula has no saved value; "
-                    "open the workbook in a spreadsheet and save it again."
-                )
+    formulas = _load(file, data_only=False)[page.title]
+    for cell in page._cells.values():
+        if cell.value is None and cell.data_type == "n" and formulas[cell.coordinate].data_type == "f":
+            fix = "open the workbook in a spreadsheet and save it again"
+            raise ValueError(f"{source}, cell {cell.coordinate}: the formula has no saved value; {fix}.")
 
     for merged in list(page.merged_cells.ranges):
         if merged.min_col == merged.max_col:  # A label merged down several rows belongs to each of them.
@@ -37,28 +35,32 @@ def read_workbook(
             for line in range(merged.min_row + 1, merged.max_row + 1):
                 page.cell(line, merged.min_col).value = merged.start_cell.value
     rows = _filled_rows(page)
-    header_row, names = find_header(rows.items(), source, "row", expected, header_row)
+    header = find_header(rows.items(), source, "row", expected, row)
     grid = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
-    return InMemory(source, names, grid.loc[header_row + 1 :], header_row)
+    return InMemory(source, header, grid.loc[header.passed + 1 :])
 
 
-def _load(path: Path, source: str, data_only: bool) -> Any:
+def _load(file: File, data_only: bool) -> Any:
     try:
         import openpyxl
     except ImportError:
-        raise ImportError(f"Reading {source} needs openpyxl: pip install 'gencls[excel]'.") from None
-    with warnings.catch_warnings(), path.open("rb") as stream:  # Given a path, openpyxl goes by its ending.
+        raise ImportError(f"Reading {file.title} needs openpyxl: pip install 'gencls[excel]'.") from None
+    with warnings.catch_warnings(), file.open() as stream:  # Given a path, openpyxl goes by its ending.
         warnings.simplefilter("ignore")  # They concern styles and charts, not values.
         try:
             return openpyxl.load_workbook(stream, data_only=data_only)
         except Exception as error:  # Damage surfaces as zip, XML, key or type errors.
-            raise ValueError(f"{source} is not a readable xlsx workbook; save it as xlsx or CSV.") from error
+            raise ValueError(f"{file.title} is not a readable xlsx workbook; unzip or resave it.") from error
 
 
-def _filled_rows(page: Any, last: int | None = None) -> dict[int, list[object]]:
-    rows = page.iter_rows(max_row=min(last or page.max_row, page.max_row), values_only=True)
-    cells = ([("" if value is None else value) for value in row] for row in rows)
-    return {line: row for line, row in enumerate(cells, 1) if any(str(cell).strip(PADDING) for cell in row)}
+def _filled_rows(page: Any) -> dict[int, list[object]]:
+    # `iter_rows` would make every cell up to the farthest that has a format.
+    cells = {at: cell.value for at, cell in page._cells.items() if cell.value is not None}
+    for at, value in cells.items():
+        cells[at] = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), value) if type(value) is str else value
+    filled = [at for at, value in cells.items() if str(value).strip(PADDING)]
+    lines, columns = sorted({line for line, _ in filled}), sorted({column for _, column in filled})
+    return {line: [cells.get((line, column), "") for column in columns] for line in lines}
 
 
 def _choose_sheet(sheets: dict[str, Any], source: str, expected: Sequence[object]) -> str:
@@ -66,7 +68,7 @@ def _choose_sheet(sheets: dict[str, Any], source: str, expected: Sequence[object
     wanted = set(map(loose_name, expected))
     merit = {}
     for name, page in sheets.items():
-        rows = _filled_rows(page, TOP_ROWS).values()
+        rows = list(_filled_rows(page).values())[:TOP_ROWS]
         found = max((len(wanted.intersection(map(loose_name, row))) for row in rows), default=0)
         is_table = sum(sum(cell != "" for cell in row) > 1 for row in rows) > 1
         merit[name] = (page.sheet_state == "visible", is_table, found, bool(rows))
