@@ -301,3 +301,55 @@ def test_an_unexpected_error_shows_no_traceback(run, monkeypatch):
     failed = run("compare iris")
     assert (failed.status, failed.err.count("\n")) == (3, 1)
     assert "RuntimeError: it broke" in failed.err
+
+
+def test_fit_and_predict_without_a_header(run, table):
+    table.to_csv("bare.data.gz", sep=" ", header=False, index=False)
+    assert run("fit bare.data.gz --no-header --target V3 --model lda -o model").status == 0
+    expected = LinearDiscriminantAnalysis(solver="lsqr").fit(table[["u", "v"]], table["kind"])
+    found = run("predict model bare.data.gz --no-header").rows
+    np.testing.assert_allclose(found[["p_a", "p_b"]], expected.predict_proba(table[["u", "v"]]), rtol=1e-8)
+    assert "--no-header" in run("predict model bare.data.gz").err
+    assert "--no-header is for files" in run("predict model iris --no-header").err
+
+
+def test_predict_finds_names_and_levels_that_kept_their_apostrophes(run):
+    X = pd.DataFrame({"'site'": ["'north'", "'north'", "'south'", "'south'", "'south'"]})
+    gencls.NaiveBayes().fit(X, list("abaab")).save("model")
+    save("new.csv", "'site','id'\n'south',1\n")
+    np.testing.assert_allclose(run("predict model new.csv").rows["p_a"], [2 / 3])
+
+
+HOURS = pd.to_timedelta([0, 30, 125, 100, 170, 221, None], unit="h")
+START = pd.Timestamp("2022-03-24")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [HOURS, START + HOURS, (START + HOURS).date, START.tz_localize("Europe/Paris") + HOURS],
+    ids=["durations", "timestamps", "dates", "across a change of the clocks"],
+)
+def test_predict_takes_times_from_a_file(run, times):
+    X = pd.DataFrame({"when": times, "u": [1.0, 3, 2, 5, 1, 4, 2]})
+    model = gencls.GaussianNB().fit(X, list("aaabbbb"))
+    model.save("model")
+    X[["u", "when"]].to_csv("new.csv", index=False)
+    X.to_parquet("new.parquet")
+    for name in "new.csv", "new.parquet":
+        found = run(f"predict model {name}").rows
+        np.testing.assert_allclose(found[["p_a", "p_b"]], model.predict_proba(X), rtol=1e-9)
+
+
+def test_predict_guesses_neither_a_date_nor_a_time_zone(run):
+    X = pd.DataFrame({"when": START.tz_localize("Asia/Tokyo") + HOURS[:6]})
+    model = gencls.GaussianNB().fit(X, list("aaabbb"))
+    model.save("model")
+    save("new.csv", "when\n2022/03/24\n25 March 2022 06:00\n")
+    done = run("predict model new.csv")
+    assert "line 2: '2022/03/24' in column 'when' has no time zone" in done.err
+    np.testing.assert_allclose(done.rows[["p_a", "p_b"]], model.predict_proba(X[:2]), rtol=1e-9)
+    for cell in "01/04/2022", "44650", "2022-02-30":
+        save("new.csv", f"when\n2022-03-24\n{cell}\n")
+        done = run("predict model new.csv")
+        assert (done.status, done.out) == (2, "")
+        assert f"line 3: '{cell}' in column 'when' is not clearly a date" in done.err

@@ -1,7 +1,10 @@
 """A file as people really save it gives the table that was typed, or a message that names the cause."""
 
+import csv
 import datetime
 import decimal
+import gzip
+import re
 import sys
 
 import numpy as np
@@ -21,6 +24,7 @@ EXPECTED = pd.DataFrame(
     }
 )
 CONTINENTAL = CLEAN.replace(",", ";").replace(".", ",")
+SPACED = CLEAN.replace("\n,", "\nNA,").replace(",,", ",NA,").replace(",", " ")
 ROWS = [list(EXPECTED.columns), *EXPECTED.astype(object).where(EXPECTED.notna(), None).to_numpy().tolist()]
 
 
@@ -85,6 +89,20 @@ SAME = {
     "None among numbers": CLEAN.replace("\n,", "\nNone,"),
     "exponent and minus sign": CLEAN.replace("0.001", "1E-03").replace("-2", "−2"),
     "decomposed accent": CLEAN.replace("ü", "u\u0308", 1),
+    "utf-32": CLEAN.encode("utf-32"),
+    "utf-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "DOS's last byte": CLEAN + "\x1a",
+    "apostrophes": re.sub(r"([^\W\d]+)", r"'\1'", CLEAN),
+    "all quoted": re.sub(r"([^,\n]+)", r'"\1"', CLEAN),
+    "spaces": SPACED,
+    "aligned spaces": "".join(
+        "".join(f"{cell:>8}" for cell in line.split()) + " \n" for line in SPACED.split("\n")
+    ),
+    "tabs that align": SPACED.replace(" ", "\t").replace("950", "950\t"),
+    "NumPy's header": "# " + SPACED,
+    "a full stop among numbers": CLEAN.replace("\n,", "\n.,"),
+    "SPSS's missing number": CLEAN.replace("\n,", "\n#NULL!,"),
     "target in capitals": CLEAN.replace("kind", "KIND"),
 }
 
@@ -144,6 +162,16 @@ def test_what_was_assumed_is_said(save, content, note, target):
         (CLEAN.encode("utf-16-le"), "--encoding"),
         (b"\xd0\xcf\x11\xe0....", "old or password-protected Excel"),
         (b"PK\x03\x04....", "not a readable xlsx"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or incomplete gzip"),
+        (b"BZh91AY&SY", "compressed, and not with gzip"),
+        (b"$FL2@(#) SPSS DATA FILE", "SPSS"),
+        (b"<stata_dta><header>", "Stata"),
+        (gzip.compress(b"RDX3\nX\n", mtime=0), "R data file"),
+        ("+1 1:0.7 3:-1e-2\n-1\n-1 2:1 # a note\n", "LIBSVM"),
+        ("x\tkind\ncontinuous\ta b\n\tclass\n1.5\ta\n", "Orange"),
+        ("x\tkind\nc\td\n\t\n1.5\ta\n", "Orange"),
+        (SPACED.replace("950 ", ""), "line 3: '-2.25 Süd b' has 3 fields"),
+        (column_of("#DIV/0!", "#DIV/0!", "#DIV/0!", 1.5), "line 2: '#DIV/0!'.*not a number"),
         (b"PAR1....", "damaged or incomplete Parquet"),
     ],
 )
@@ -172,6 +200,16 @@ def test_refusals_name_the_line_the_value_and_the_fix(save, content, message):
         (column_of("Да", "Нет").encode("cp1251"), {"encoding": "cp1251"}, ["Да", "Нет"]),
         ("a,b\nx,kind\n7,a\n", {"header_row": 2}, [7]),
         ("x\n1.5\n2.5\n", {}, [1.5, 2.5]),
+        ("x\nNew York\nSan Jose\n", {}, ["New York", "San Jose"]),
+        ("x\tthe kind\nPlot 1\ta\nPlot 2\tb\n", {}, ["Plot 1", "Plot 2"]),
+        ('x,"b;c"\n"p;q",a\n"p;r",b\n', {}, ["p;q", "p;r"]),
+        ("x,y\n'a, b',1\n'it\\'s',2\n'it''s',4\n", {}, ["a, b", "it's", "it's"]),
+        ("x,y\n'90s,1\nJones',2\nrock 'n' roll,4\n", {}, ["'90s", "Jones'", "rock 'n' roll"]),
+        ('y x\n1 "a  b"\n2 ""\n4 "5\\" wide"\n', {}, ["a  b", None, '5" wide']),
+        ('a b c x\n1 2.5 3\t"ford torino"\n4 5.5 6\t"fiat"\n', {}, ["ford torino", "fiat"]),
+        ("x y z kind\n1,5 2,5 7,25 a\n0,5 3,5 6,75 b\n", {}, [1.5, 0.5]),
+        (column_of(".", "!"), {"not_missing": "."}, [".", "!"]),
+        (column_of("two\r\nlines", 'a ""b"",""c""'), {}, ["two\r\nlines", 'a "b","c"']),
     ],
 )
 def test_values_of_one_column(save, content, options, expected):
@@ -185,12 +223,35 @@ def test_values_of_one_column(save, content, options, expected):
         (column_of("Yes", "yes", "no", "yes"), "line 2: 'Yes'.*differs from 'yes' only in letter case"),
         (column_of(*range(1, 13)), "'x' looks like an ID"),
         (column_of("02134", "10027"), "line 2: '02134'.*--categorical"),
+        (column_of(1, 2, 4, 5, 6, 9, 10, 11, 12, 14), "'x' looks like an ID"),
         (column_of("", ""), "'x'.*has no values"),
     ],
 )
 def test_suspicious_columns_are_pointed_out(save, content, note):
     with pytest.warns(FileWarning, match=note):
         read_table(save(content))
+
+
+@pytest.mark.parametrize("cell", [".", "#NULL!", "#REF!", "#DIV/0!", "#WERT!", "#¡VALOR!", "#NV", "Err:502"])
+@pytest.mark.parametrize("target", [None, "x"])
+def test_a_program_s_mark_for_no_value_is_no_label(save, cell, target):
+    with pytest.warns(FileWarning, match=f"line 3: '{re.escape(cell)}'.*missing label") as said:
+        values = read_table(save(column_of("elm", cell, "oak")), target=target)["x"]
+    assert (len(said), values.fillna("").tolist()) == (1, ["elm", "", "oak"])
+
+
+def test_a_long_field_is_read_and_the_csv_module_s_limit_is_put_back(save):
+    limit, long = csv.field_size_limit(), 'w, ""w"" ' * 30_000
+    assert read_table(save(column_of(long, "k")))["x"][0] == long.replace('""', '"').strip()
+    assert csv.field_size_limit() == limit
+
+
+@pytest.mark.parametrize("label", ["é", "€", "“a”", "Müller", "±µ§¶", "naïve – café"])
+def test_short_text_is_read_in_each_promised_encoding(save, label):
+    for encoding in "utf-8", "utf-8-sig", "utf-16":
+        assert read_table(save(column_of(label, "z").encode(encoding)))["x"][0] == label
+    with pytest.warns(FileWarning, match="windows-1252"):
+        assert read_table(save(column_of(label, "z").encode("cp1252")))["x"][0] == label
 
 
 def test_the_target_is_whole_numbers_or_text(save):
@@ -219,6 +280,7 @@ def test_dropped_columns_are_never_judged(save):
         ({"sheet": "one"}, "--sheet does not apply"),
         ({"encoding": "ascii"}, "is not ascii text"),
         ({"encoding": "klingon"}, "not an encoding"),
+        ({"header_row": 1, "header": False}, "cannot go with --no-header"),
         ({"header_row": 9}, "line 9 is blank"),
     ],
 )
@@ -293,6 +355,43 @@ def test_parquet(tmp_path):
     assert read_table(path, drop="day").dropna().to_numpy().tolist() == [["1", 1.25]]
     with pytest.raises(ValueError, match=r"row 1.*date"):
         read_table(path)
+
+
+def test_a_parquet_decimal_ignores_the_mark_of_text(tmp_path):
+    amounts = [decimal.Decimal("1.234"), decimal.Decimal("0.007")]
+    pd.DataFrame({"amount": amounts, "typed": ["1,5", "2,5"]}).to_parquet(tmp_path / "data")
+    assert read_table(tmp_path / "data", decimal=",").to_numpy().tolist() == [[1.234, 1.5], [0.007, 2.5]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([[1.0], [2.0]], "nested"),
+        ([{"a": 1}, None], "nested"),
+        ([b"\xff", b"a"], "binary"),
+        ([b"\1", b"\2"], "binary"),
+    ],
+)
+def test_parquet_columns_that_are_neither_numbers_nor_text(tmp_path, cells, kind):
+    pd.DataFrame({"odd": cells, "text": ["é".encode(), b"dog"]}).to_parquet(tmp_path / "data")
+    with pytest.warns(FileWarning, match=f"'odd'.*holds {kind} values and was left out"):
+        assert read_table(tmp_path / "data").to_dict("list") == {"text": ["é", "dog"]}
+    with pytest.warns(FileWarning, match=f"target column 'odd' holds {kind}"):
+        read_table(tmp_path / "data", target="odd")
+    assert list(read_table(tmp_path / "data", drop="odd")) == ["text"]
+
+
+def test_a_workbook_s_escapes_and_far_formats_change_nothing(save_workbook):
+    path = save_workbook(data=[[*row[:3], row[3] + "_x000D_"] for row in ROWS])
+    book = openpyxl.load_workbook(path)
+    book["data"]["XFD1048576"].number_format = "0.0"
+    book.save(path)
+    pd.testing.assert_frame_equal(read_table(path, target="kind"), EXPECTED)
+
+
+def test_a_workbook_without_a_header(save_workbook):
+    frame = read_table(save_workbook(data=ROWS[1:]), header=False)
+    pd.testing.assert_frame_equal(frame, EXPECTED.set_axis(["V1", "V2", "V3", "V4"], axis=1))
 
 
 def test_a_missing_extra_is_named(save_workbook, monkeypatch):

@@ -1,5 +1,6 @@
 """What first shows in a late batch is read, or refused, as it would be in the first."""
 
+import gzip
 import os
 import threading
 import tracemalloc
@@ -107,6 +108,16 @@ def test_a_late_byte_decides_the_encoding():
     with pytest.warns(FileWarning, match="read as windows-1252"):
         frame = read_table(save("1,2,Süd,b", encoding="cp1252"))
     pd.testing.assert_frame_equal(frame, with_late(1, 2, "Süd", "b"))
+
+
+def test_a_character_that_straddles_the_sampled_bytes_is_still_utf_8():
+    Path("data.csv").write_text("x\n" + "a\n" * (2**15 - 2) + "aé\n", "utf-8")
+    assert read_table("data.csv")["x"].iloc[-1] == "aé"
+
+
+def test_spaces_and_gzip_in_batches():
+    Path("data.gz").write_bytes(gzip.compress(Path(save('1.5   2\t"far west" b ', " ")).read_bytes()))
+    pd.testing.assert_frame_equal(read_table("data.gz"), with_late(1.5, 2, "far west", "b"), check_exact=True)
 
 
 def test_a_late_leading_zero_is_pointed_out():

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-# Spreadsheets and fixed-width exports leave no-break spaces, zero-width marks and NULs around values.
-PADDING = " \t\r\n\v\f\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+# Exports leave no-break spaces, zero-width marks, NULs and DOS's end-of-file mark around values.
+PADDING = " \t\r\n\v\f\x00\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 Cell = Any  # Text, or a number that the format itself calls a number.
 Declared = Literal["levels", "nested", "binary"] | None  # What the file itself says that a column holds.

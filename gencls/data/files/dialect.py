@@ -14,6 +14,7 @@ from gencls.data.files.numbers import is_number
 FIELD_END, LINE_END = "\x1f", "\x1e"  # ASCII's own separators, between which nothing needs quotes.
 DELIMITERS = "\t;|,"  # Commas come last: they also occur inside numbers and names.
 LONGEST_FIELD = 2**24  # It bounds what a stray quote can swallow.
+_QUOTED = re.compile(r"""(?<![^\s;|,])(?:(["'])(?:\\.|(?!\1).)*+\1|"(?:[^"]|"")*+")(?![^\s;|,])""")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Dialect:
 
 def find_dialect(top: str, expected: Sequence[object], delimiter: str | None) -> Dialect:
     if delimiter is None:
-        bare = re.sub(r"""(?<![^\s;|,])("(?:[^"]|"")*+"|'[^'\n]*')(?![^\s;|,])""", "text", top)
+        bare = _QUOTED.sub("text", top)
         best = max((_Trial(bare, mark) for mark in DELIMITERS), key=lambda trial: trial.agreeing)
         is_one_column = loose_name(top.partition("\n")[0]) in map(loose_name, expected)
         delimiter = " " if not is_one_column and _Trial(bare, " ").beats(best) else best.delimiter
@@ -95,7 +96,8 @@ class _Trial:
     def beats(self, other: "_Trial") -> bool:
         """Names and labels hold spaces too, so spaces separate fields only where nothing else does well."""
         if self.agreeing > 2 * other.agreeing:
-            return 2 * self.agreeing >= len(self.widths) and (self.widths[0] > 1 or self.width > 2)
+            share = self.agreeing / len(self.widths)
+            return share > 0.5 if self.width > 2 else share > 0.75 and self.widths[0] > 1
         mends_tabs = other.delimiter == "\t" and not other.is_even
         finds_numbers = self.share_of_numbers > 0.5 and self.share_of_numbers >= 2 * other.share_of_numbers
         return self.agreeing >= other.agreeing and self.is_even and (mends_tabs or finds_numbers)

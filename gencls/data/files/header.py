@@ -51,9 +51,10 @@ def _align_names(top: dict[int, list[str]], width: int) -> None:
     names, below = top[last], [row for line, row in top.items() if line > last]
     if len(names) == width + 1 and names[0] == "#":
         del names[0]
-    elif len(names) == width - 1 and any(row[-1] for row in below) and not any(map(is_number, names[:1])):
+    elif len(names) == width - 1 and any(row[-1] for row in below) and any(map(is_number, below[0])):
         is_title = any(_is_word(a) and is_number(b) for a, b in zip(below[0], below[-1], strict=True))
-        if not is_title and len({row[0] for row in below if not value_of(row[0], ".") % 1 > 0}) == len(below):
+        labels = {row[0] for row in below if not value_of(row[0], ".") % 1 > 0}
+        if len(labels) == len(below) and not is_title and not is_number(names[0]):
             names.insert(0, "")
 
 
@@ -81,7 +82,7 @@ def _likeliest(rows: dict[int, list[str]], place: str, expected: Sequence[object
     values = names[numbers.loc[line]].map(lambda cell: value_of(cell, "."))
     are_in_order = values.is_unique and (values.is_monotonic_increasing or values.is_monotonic_decreasing)
     are_names = are_in_order and (len(values) > 3 or not (values % 1).any())
-    like_data = (filled.loc[line] & same[~same.all(axis=1)].any()).mask(numbers.loc[line], not are_names)
+    like_data = filled.loc[line] & same[~same.all(axis=1)].any() | numbers.loc[line] & (not are_names)
     has_proof = words.loc[line, is_numeric].any() or list(names) == list(map(str, range(len(names))))
     fix = f"pass --no-header, or --header-row {line} if these are the names."
     if not has_proof and filled.loc[line, is_numeric].any() and not any(found.values()):

@@ -15,7 +15,9 @@ _DATE = re.compile(
 )
 _WITH_UNIT = re.compile(f"(?:[-+]?([$€£¥]) ?{NUMBER.pattern}|{NUMBER.pattern}[ \xa0]?([^-+.,0-9][^0-9]*))")
 ROW_LABELS = re.compile(r"(?i:row[ _.]?(names?|labels?)|unnamed: 0(\.\d)?|\.\.\.1)")  # From R and pandas.
-ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index)|(row|obs|case)([ _.]?(no|num|number))?|no\.?|#)|.*[a-z]I[Dd]")
+ID_NAME = re.compile(
+    r"(?i:(.*[ _.])?(id|index)|(row|obs|case)([ _.]?(no|num|number))?|no\.?|#)|.*[a-z]I[Dd]|X"
+)
 FEWEST_ROWS_FOR_AN_ID = 10  # Below this, distinct values prove nothing.
 
 

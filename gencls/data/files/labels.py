@@ -68,6 +68,7 @@ def _first_cells(column: Column) -> dict[str, Cell]:
 def _loose_label(label: str) -> str:
     """What two labels share if they are probably one label typed twice."""
     label = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    label = re.sub("^'(.+)'$", r"\1", label)
     label = re.sub(r"^'(?=[-+=@])", "", label)  # How text is kept from becoming a spreadsheet formula.
     label = label.removesuffix(".") or label
     return repr(float(label.replace(",", "."))) if _PLAIN_NUMBER.fullmatch(label) else label

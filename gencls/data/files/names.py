@@ -16,8 +16,8 @@ def tidy_name(name: object) -> str:
 
 
 def loose_name(name: object) -> str:
-    """What two names share if they differ only in letter case, or in spaces for underscores."""
-    return re.sub("[ _]+", " ", tidy_name(name).casefold())
+    """What two names share if they differ only in letter case, spaces for underscores, or quotes."""
+    return re.sub("[ _]+", " ", tidy_name(name).casefold()).strip("'")
 
 
 def list_names(names: Sequence[object]) -> str:

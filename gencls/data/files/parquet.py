@@ -1,7 +1,7 @@
 """A Parquet file becomes batches of cells. It has names and types of its own, so no header is sought."""
 
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -59,10 +59,11 @@ def _cells(array: Any) -> Cells:
     if types.is_nested(kind):
         return Cells(array.to_pandas(), "nested")
     if "binary" in str(kind):  # Older writers do not mark their text as text.
-        try:
-            return Cells(array.cast("string").to_pandas(), "levels" if types.is_dictionary(kind) else None)
-        except (ValueError, NotImplementedError):
-            return Cells(array.to_pandas().astype(object), "binary")
+        with suppress(ValueError, NotImplementedError):
+            text = array.cast("string").to_pandas()
+            if not text.str.contains(r"^\x00|[\x01-\x08\x0e-\x1f]").any():
+                return Cells(text, "levels" if types.is_dictionary(kind) else None)
+        return Cells(array.to_pandas().astype(object), "binary")
     if types.is_decimal(kind) and kind.scale > 0:  # Only by way of text does it become the nearest float.
         array = array.cast("string").cast("float64")
     # Otherwise a missing cell would turn the integers of its batch, and only those, into floats.
