@@ -38,6 +38,7 @@ def predict(
     check_csv_destination(out, file, data)
     from gencls.cli.times import time_readers
     from gencls.data.files import Readers
+    from gencls.estimators.access import fit_of
 
     model, classes = settings.load_model(file)
     is_mixture = isinstance(model, gencls.GaussianMixture)
@@ -58,7 +59,7 @@ def predict(
             model, table, [name for name in readers.columns if name not in (own_target, *kept)]
         )
         levels = {names[int(position)]: known for position, known in levels.items()}
-    times = time_readers(model._seen.schema, readers, table, names)
+    times = time_readers(fit_of(model).schema, readers, table, names)
     features = readers.as_fitted([name for name in names if name not in times], levels) | times
     columns = [*(features[name] for name in names), *map(readers.verbatim, kept)]
 

@@ -12,7 +12,7 @@ import pytest
 
 import gencls
 
-CASES = Path(__file__).parent / "saved" / "format_2" / "cases"
+CASES = Path(__file__).parents[1] / "saved" / "format_2" / "cases"
 NORMAL = "fit", "model", "families", 0
 
 

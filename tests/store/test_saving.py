@@ -20,7 +20,7 @@ from gencls import LDA, GaussianNB, LogisticRegression, NaiveBayes, priors, solv
 from gencls.fitted import fit as fitted
 
 X, Y = overlapping()
-COMMITTED = sorted((Path(__file__).parent / "saved").glob("format_*/*.gencls"))
+COMMITTED = sorted((Path(__file__).parents[1] / "saved").glob("format_*/*.gencls"))
 
 
 def reloaded(model, folder):
@@ -158,7 +158,7 @@ def test_costly_standard_errors_are_saved_only_once_they_have_been_asked_for(mon
 
 
 @pytest.mark.parametrize(
-    "folder", sorted((Path(__file__).parent / "saved").glob("format_1")), ids=lambda path: path.name
+    "folder", sorted((Path(__file__).parents[1] / "saved").glob("format_1")), ids=lambda path: path.name
 )
 def test_the_first_models_go_on_learning(folder):
     for name in "lda", "qda", "nb":

@@ -10,7 +10,7 @@ from saved_cases import CASES, answers
 
 import gencls
 
-FILES = sorted((Path(__file__).parent / "saved").glob("format_*/cases/*.gencls"))
+FILES = sorted((Path(__file__).parents[1] / "saved").glob("format_*/cases/*.gencls"))
 
 
 def assert_same_answers(found, expected):
