@@ -6,7 +6,7 @@ from typing import Any as _Any
 from gencls import checks as _checks
 from gencls.settings import Solver as _Solver
 
-__all__ = ["EM", "LBFGS", "NUTS", "SVI", "ClosedForm", "Laplace", "Optax"]
+__all__ = ["EM", "HMC", "LBFGS", "NUTS", "SVI", "ClosedForm", "Laplace", "Optax"]
 
 
 @_dataclass(frozen=True)
@@ -79,6 +79,33 @@ class Optax(_Solver):
 
 
 @_dataclass(frozen=True)
+class HMC(_Solver):
+    """`"hmc"`: Hamiltonian Monte Carlo in whitened coordinates. It is exact, and compiles far less than NUTS.
+
+    Args:
+        warmup: Steps of adaptation per chain, which are discarded.
+        draws: Draws kept per chain.
+        chains: Independent chains.
+        target_accept: The acceptance rate to adapt to. Raise it against divergences.
+        max_leaps: A draw takes at most this many gradients.
+        min_ess: Run twice as long and keep every other draw, up to five times over, until every parameter
+            has this many effective draws and the chains agree. None keeps every step, and stops at `draws`.
+    """
+
+    warmup: int = 400
+    draws: int = 1000
+    chains: int = 4
+    target_accept: float = 0.85
+    max_leaps: int = 128
+    min_ess: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_hamiltonian(self)
+        _checks.check_count("max_leaps", self.max_leaps)
+        _check_min_ess(self)
+
+
+@_dataclass(frozen=True)
 class NUTS(_Solver):
     """`"nuts"`: NumPyro's No-U-Turn sampler.
 
@@ -97,13 +124,8 @@ class NUTS(_Solver):
     max_tree_depth: int = 10
 
     def __post_init__(self) -> None:
-        _checks.check_count("warmup", self.warmup, least=0)
-        _checks.check_count("draws", self.draws, least=4)
-        _checks.check_count("chains", self.chains)
+        _check_hamiltonian(self)
         _checks.check_count("max_tree_depth", self.max_tree_depth)
-        _checks.check_number("target_accept", self.target_accept)
-        if self.target_accept >= 1:
-            raise ValueError(f"target_accept must be below 1, but is {self.target_accept!r}.")
 
 
 @_dataclass(frozen=True)
@@ -145,6 +167,25 @@ class Laplace(_Solver):
 
     def __post_init__(self) -> None:
         _checks.check_count("draws", self.draws, least=4)
+
+
+def _check_hamiltonian(settings: HMC | NUTS) -> None:
+    _checks.check_count("warmup", settings.warmup, least=0)
+    _checks.check_count("draws", settings.draws, least=4)
+    _checks.check_count("chains", settings.chains)
+    _checks.check_number("target_accept", settings.target_accept)
+    if settings.target_accept >= 1:
+        raise ValueError(f"target_accept must be below 1, but is {settings.target_accept!r}.")
+
+
+def _check_min_ess(settings: HMC) -> None:
+    if settings.min_ess is not None:
+        _checks.check_count("min_ess", settings.min_ess)
+        if settings.min_ess > (kept := settings.chains * settings.draws):
+            raise ValueError(
+                f"min_ess={settings.min_ess} is more than the {kept} draws that are kept. "
+                "Raise draws or chains."
+            )
 
 
 def _check_descent(settings: Optax | SVI) -> None:

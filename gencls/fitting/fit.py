@@ -15,7 +15,7 @@ from gencls.exceptions import DegenerateFitWarning, warn
 from gencls.fitted.fit import Fitted
 from gencls.fitting.goal import METHODS, RIDGE, Goal
 from gencls.fitting.plan import Plan, Recipe, refuse_all_constant
-from gencls.fitting.routes.route import choose, read_solver
+from gencls.fitting.routes.route import choose, read_solver, successor
 from gencls.result import Report
 from gencls.settings import Prior
 
@@ -60,7 +60,10 @@ def fit_dataset(recipe: Recipe, data: Dataset, target_name: str | None, started:
 
 def carry_out(plan: Plan, target_name: str | None, started: float) -> Fitted:
     route = choose(plan)
-    plan, result = plan.solve(route)
+    solved, result = plan.solve(route)
+    if plan.goal.solver is None and not result.report.converged and (other := successor(route, plan)):
+        route, (solved, result) = other, plan.solve(other)
+    plan = solved
     if not all(np.isfinite(value).all() for value in result.params.values()):
         raise ValueError(
             "The solver left the range of float64. Use a smaller learning rate, or a stronger prior."

@@ -78,6 +78,11 @@ class GenerativePlan(Plan[GenerativeModel]):
         is_all_normal = len(self.found) == 1 and isinstance(self.found[0].family, Normal)
         return NormalModel if is_all_normal else GenerativeModel
 
+    @property
+    def n_parameters(self) -> int:
+        """Without the model, since a stream may have none yet."""
+        return Twin(len(self.data.classes), tuple(one.family.twin for one in self.found)).n_parameters
+
     @cached_property
     def model(self) -> GenerativeModel:
         refuse_all_constant(len(self.found))

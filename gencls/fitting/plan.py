@@ -85,6 +85,8 @@ class Plan(ABC, Generic[M]):
 
     situation: str
     """What a refusal calls it."""
+    is_complete = True
+    """Whether the program has no label or cell to sum out."""
 
     def __init__(self, recipe: Recipe, data: Dataset, seed: int) -> None:
         self.recipe, self.goal, self.data, self.seed = recipe, recipe.goal, data, seed
@@ -96,6 +98,10 @@ class Plan(ABC, Generic[M]):
     @property
     @abstractmethod
     def rows(self) -> Rows | ManyRows: ...
+
+    @property
+    def n_parameters(self) -> int:
+        return self.model.n_parameters
 
     def with_model(self, model: M) -> Self:
         """For the same model under another prior. What was found out about the rows is kept."""

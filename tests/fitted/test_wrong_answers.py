@@ -25,7 +25,9 @@ X, Y = overlapping()
 
 
 @pytest.mark.parametrize(
-    "model", [QDA(), GaussianNB(), NaiveBayes(), LDA(method="bayes"), Classifier(diagonal_program)], ids=str
+    "model",
+    [QDA(), GaussianNB(), NaiveBayes(), LDA(method="bayes"), Classifier(diagonal_program)],
+    ids=lambda model: type(model).__name__,
 )
 def test_decision_scores_are_free_of_the_density_of_x(model):
     joint = model.fit(X, Y).predict_joint_log_proba(X)

@@ -29,6 +29,8 @@ class Route(ABC, Generic[S]):
     is_exact: ClassVar[bool] = True
     """Whether it reaches the very optimum or posterior, and not just comes near."""
     has_chains: ClassVar[bool] = False
+    gives_way: ClassVar[bool] = False
+    """Whether "auto" goes on to the next route if this one does not converge."""
 
     @property
     def is_sampler(self) -> bool:
@@ -41,6 +43,10 @@ class Route(ABC, Generic[S]):
         if plan.goal.method not in self.methods:
             return "it gives a posterior" if "bayes" in self.methods else "it gives a point estimate"
         return next(filter(None, map(plan.lacks, self.needs(plan))), None)
+
+    def suits(self, plan: Plan) -> bool:
+        """Whether "auto" should take it, where it has no obstacle."""
+        return True
 
     @abstractmethod
     def run(self, plan: Plan) -> Result:
@@ -90,11 +96,20 @@ def open_routes(plan: Plan) -> Iterator[tuple[str, Route[Solver]]]:
     return ((name, route) for name, route in ROUTES.items() if route.obstacle(plan) is None)
 
 
+def preferred(plan: Plan) -> Iterator[Route[Solver]]:
+    return (route for route in ROUTES.values() if route.obstacle(plan) is None and route.suits(plan))
+
+
+def successor(route: Route[Solver], plan: Plan) -> Route[Solver] | None:
+    """What to try when this route has not converged, unless it was asked for."""
+    return next((one for one in preferred(plan) if one.rank > route.rank), None) if route.gives_way else None
+
+
 def choose(plan: Plan) -> Route[Solver]:
     """The route that was asked for, or the first with no obstacle."""
     asked = plan.goal.solver
-    if asked is None and (first := next(open_routes(plan), None)):
-        return first[1]
+    if asked is None and (first := next(preferred(plan), None)):
+        return first
     if asked is None:
         route = next(
             route for route in ROUTES.values() if route.is_generic and plan.goal.method in route.methods
