@@ -7,27 +7,32 @@ from typing import Any
 
 import numpy as np
 
+from gencls.messages import Setting, Wording, say
+
 
 def check_count(name: str, value: Any, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, but is {value!r}.")
+        raise ValueError(
+            say("{} must be a whole number of at least {}, but is {!r}.", Setting(name), least, value)
+        )
 
 
 def check_number(name: str, value: Any, *, zero_allowed: bool = False) -> None:
     is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not is_number or value < 0 or (value == 0 and not zero_allowed):
         kind = "non-negative" if zero_allowed else "positive"
-        raise ValueError(f"{name} must be a finite, {kind} number, but is {value!r}.")
+        raise ValueError(say("{} must be a finite, {} number, but is {!r}.", Setting(name), kind, value))
 
 
 def check_flag(name: str, value: Any) -> None:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, but is {value!r}.")
+        raise ValueError(say("{} must be True or False, but is {!r}.", Setting(name), value))
 
 
-def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
+def check_choice(name: str | Wording, value: Any, choices: Iterable[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {listing(choices, most=20)}, but is {value!r}.")
+        what = Setting(name) if isinstance(name, str) else name
+        raise ValueError(say("{} must be one of {}, but is {!r}.", what, listing(choices, most=20), value))
 
 
 def listing(items: Iterable[Any], most: int = 5) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
 from gencls.compute.batches import Batch, Batches
+from gencls.messages import say
 
 MOST_ROWS = 20_000
 DECIMALS = 6
@@ -43,9 +44,8 @@ def partitions(
     chosen = rng.permutation(len(sample.weight))
     points, weight = sample.points[chosen], sample.weight[chosen]
     if len(points) < n_components:
-        raise ValueError(
-            f"n_components={n_components} needs at least as many distinct rows, and X has {len(points)}."
-        )
+        template = "{n_components} needs at least as many distinct rows, and {X} has {}."
+        raise ValueError(say(template, len(points), n_components=int(n_components)))
     for start in range(n_starts):
         kind = (_by_k_means, _around_rows, _at_random)[start % 3]
         yield points, kind(points, weight, n_components, rng).astype(np.int32), weight

@@ -22,8 +22,10 @@ from gencls.compute.batches import Batch, Batches
 from gencls.compute.memory import require_memory
 from gencls.compute.rows import add
 from gencls.exceptions import warn
+from gencls.messages import Message, say
 
 T = TypeVar("T")
+_USE_MAP = say("Use {method}, whose estimate always exists.", method="map")
 IN_DOUBT = 1e-5  # The probability of a wrong class, from which that margin counts as in doubt.
 UNCHANGED = 1e-11  # The relative, squared change of those margins below which a direction leaves them be.
 NO_CHANGE, REAL_CHANGE = 1e-7, 1e-5  # Of one margin.
@@ -85,7 +87,7 @@ class Separation:
         """An orthonormal basis of the directions that change no margin in doubt."""
         n_classes, width = self.theta.shape
         what = f"Testing {self.theta.size:,} coefficients for separation"
-        require_memory(4 * self.theta.size**2, what, "Use method='map', whose estimate always exists.")
+        require_memory(4 * self.theta.size**2, what, _USE_MAP)
 
         def by_pair(part: Batch) -> np.ndarray:
             design, in_doubt = self.design(part.X), self._rivals(part, in_doubt=True)
@@ -127,12 +129,11 @@ class Separation:
                 return directions @ mix if highest > REAL_CHANGE else None
             constraints = wider
             if (mix := _most_gainful(gain, constraints)) is None:
-                warn(
+                doubt = (
                     "The classes may be separated: the linear programme that tests for it failed. If they "
                     "are, no maximum-likelihood estimate exists and the largest coefficients are arbitrary. "
-                    "Use method='map', whose estimate always exists.",
-                    ConvergenceWarning,
                 )
+                warn(Message(doubt, _USE_MAP), ConvergenceWarning)
                 return None
 
     def _tightest(self, directions: np.ndarray, mix: np.ndarray) -> tuple[Any, ...]:

@@ -4,6 +4,8 @@ import os
 from functools import cache
 from pathlib import Path
 
+from gencls.messages import Wording, say
+
 ASSUMED_BYTES = 16 * 2**30  # Where the system does not say.
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -21,13 +23,11 @@ def memory_limit() -> int:
     return min(limits)
 
 
-def require_memory(n_floats: float, what: str, remedy: str) -> None:
+def require_memory(n_floats: float, what: str, remedy: str | Wording) -> None:
     """Raise if `n_floats` float64 numbers, working copies included, cannot be held."""
     if 8 * n_floats > memory_limit():
-        raise TooLargeError(
-            f"{what} would need about {8 * n_floats / 2**30:,.0f} GiB of memory, "
-            f"and the limit here is {memory_limit() / 2**30:,.0f} GiB. {remedy}"
-        )
+        template = "{} would need about {:,.0f} GiB of memory, and the limit here is {:,.0f} GiB. {}"
+        raise TooLargeError(say(template, what, 8 * n_floats / 2**30, memory_limit() / 2**30, remedy))
 
 
 class TooLargeError(MemoryError, ValueError):

@@ -15,6 +15,7 @@ from sklearn.utils import check_array
 
 from gencls.data import times
 from gencls.data.records import frame_of_records
+from gencls.messages import Column, Row, Wording, say
 
 NUMBER, FLAG, TIME, DURATION, LEVELS = "number", "flag", "time", "duration", "levels"
 NUMERIC_CONTENT = {"integer", "floating", "mixed-integer-float", "decimal"}
@@ -104,7 +105,7 @@ def as_pandas(column: nw.Series) -> pd.Series:
 
 def _of_frame(frame: pd.DataFrame, container: str) -> Cells:
     if 0 in frame.shape:
-        raise ValueError(f"X is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns.")
+        raise ValueError(say("{X} is empty: it has {} rows and {} columns.", *frame.shape))
     if frame.columns.has_duplicates:
         raise ValueError(
             f"X has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}."
@@ -196,12 +197,14 @@ def as_numbers(column: pd.Series, name: str) -> np.ndarray:
         try:
             float(cell)
         except TypeError as error:
-            raise TypeError(f"Column {name} holds {cell!r} in row {row}: {error}.") from None
+            raise TypeError(say("Column {} holds {!r}{}: {}.", Column(name), cell, Row(row), error)) from None
         except ValueError:
-            raise ValueError(
-                f"Column {name} is read as numbers, but holds {cell!r} in row {row}. Correct that cell, "
-                "make it NaN if it is missing, or fit with astype('category') if the column holds labels."
-            ) from None
+            found = say("Column {} is read as numbers, but holds {!r}{}. ", Column(name), cell, Row(row))
+            remedy = Wording(
+                "make it NaN if it is missing, or fit with astype('category') if the column holds labels",
+                "empty it if it is missing, or fit with --categorical if the column holds labels",
+            )
+            raise ValueError(say("{}Correct that cell, {}.", found, remedy)) from None
     raise ValueError(f"Column {name} cannot be read as numbers.")
 
 

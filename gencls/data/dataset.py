@@ -11,6 +11,7 @@ import scipy.sparse
 from gencls.compute.batches import Batch, Batches
 from gencls.compute.matrix import MOST_CELLS_COPIED, Matrix, pieces, positions, select
 from gencls.data.schema import Schema
+from gencls.messages import Column, Row, Wording, say
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +40,12 @@ class Table:
         if found := self.find(is_bad, columns):
             row, feature, value = found
             shown = "NaN" if np.isnan(value) else f"{value:g}"
-            raise ValueError(f"Column {self.schema.title(feature)} holds {shown} in row {row}. {why}")
+            column = Column(self.schema.title(feature))
+            raise ValueError(say("Column {} holds {}{}. {}", column, shown, Row(row), why))
 
     def refuse_infinite(self, columns: np.ndarray | None = None) -> None:
-        self.refuse(
-            np.isinf, "An infinity cannot be modelled: correct it, or make it NaN if it is missing.", columns
-        )
+        remedy = Wording("make it NaN if it is missing", "empty the cell")
+        self.refuse(np.isinf, say("An infinity cannot be modelled: correct it, or {}.", remedy), columns)
 
     def take(self, rows: slice | np.ndarray) -> Self:
         return type(self)(select(self.X, rows), self.schema)

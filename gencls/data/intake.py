@@ -31,6 +31,7 @@ from gencls.data.records import refuse_series
 from gencls.data.schema import Schema
 from gencls.data.sharded import local_parts
 from gencls.exceptions import warn
+from gencls.messages import AboutTheData, ModelName, Setting, Wording, say
 
 
 class _Part(NamedTuple):
@@ -177,7 +178,8 @@ class Intake:
         if self.n_components is None:
             check_classes(data.classes, data.census.size)
         elif self.n_components > n:
-            raise ValueError(f"n_components={self.n_components} needs at least as many rows, and X has {n}.")
+            asked = Setting("n_components", (int(self.n_components),))
+            raise ValueError(say("{} needs at least as many rows, and {X} has {}.", asked, n))
         data.schema.refuse_identifiers(data.census.size)
         if not layout.is_categorical:
             warn_of_fractions(data.classes)
@@ -207,5 +209,6 @@ def _across_processes(read_here: Callable[[], _Layout]) -> _Layout:
 
 def warn_unlabelled(owner: str, count: int) -> None:
     """To a model of p(y | x), an unlabelled row says nothing."""
-    remedy = "LDA, QDA, GaussianNB and NaiveBayes can learn from them."
-    warn(f"{owner} left out {count} unlabelled row(s). {remedy}")
+    able = Wording("LDA, QDA, GaussianNB and NaiveBayes", "lda, qda, gnb and nb")
+    message = say("{} left out {} unlabelled row(s). {} can learn from them.", ModelName(owner), count, able)
+    warn(AboutTheData(message))

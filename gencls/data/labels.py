@@ -16,12 +16,12 @@ from gencls.data.cells import as_pandas
 from gencls.data.encoding import differ_in_type
 from gencls.data.matching import as_objects, match
 from gencls.exceptions import warn
+from gencls.messages import AboutTheData, Row, Wording, say
 
 MOST_LEVELS = 10_000
 FEW_LEVELS = 50  # Up to this many are never taken for identifiers.
 MOST_FRACTIONAL_CLASSES = 20
 LABELS_AT_A_TIME = 2**18
-FRACTIONAL_CLASSES = "y holds fractions, "
 
 
 def read_labels(y: Any, n_rows: int) -> np.ndarray:
@@ -111,18 +111,19 @@ def _keys(values: Iterable[Any]) -> Iterable[Any]:
 def check_classes(classes: np.ndarray, n_rows: float, final: bool = True) -> None:
     """Unless it is `final`, refuse only what no further rows could mend."""
     if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and not np.isfinite(classes).all()):
-        raise ValueError("y holds an infinite or complex label. Use None or NaN for a missing one.")
+        blank = Wording("None or NaN", "an empty cell")
+        raise ValueError(say("{y} holds an infinite or complex label. Use {} for a missing one.", blank))
     is_fractional = classes.dtype.kind == "f" and (classes != classes.round()).any()
     if is_fractional and len(classes) > min(MOST_FRACTIONAL_CLASSES, n_rows / 2 if final else np.inf):
-        raise ValueError(
-            f"Unknown label type: y holds {len(classes)} continuous values, and a classifier needs classes."
-        )
-    refuse_identifiers("y", len(classes), n_rows if final else None)
+        template = "Unknown label type: {y} holds {} continuous values, and a classifier needs classes."
+        raise ValueError(say(template, len(classes)))
+    refuse_identifiers(say("{y}"), len(classes), n_rows if final else None)
     if final and len(classes) < 2:
-        found = (
-            f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no labels (all are None or NaN)"
+        none = Wording("no labels (all are None or NaN)", "no labels")
+        found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else none
+        raise ValueError(
+            say("{y} has {}, and a classifier needs at least two classes with some weight.", found)
         )
-        raise ValueError(f"y has {found}, and a classifier needs at least two classes with some weight.")
 
 
 def is_categorical(y: Any) -> bool:
@@ -137,11 +138,12 @@ def warn_of_fractions(classes: np.ndarray) -> None:
         isinstance(one, int | float | Decimal | Fraction) and 0 <= one <= 1 for one in numbers
     )
     if could_be_shares and (fractions := [one for one in numbers if one % 1]):
-        warn(
-            f"{FRACTIONAL_CLASSES}such as {listing(fractions, most=2)}, and each value becomes a class of "
-            "its own. If they are shares of successes, give each row twice, as class 1 and class 0, weighted "
-            "by its successes and failures. If they are classes, give them as text or a pandas category."
+        template = (
+            "{y} holds fractions, such as {}, and each value becomes a class of its own. If they are shares "
+            "of successes, give each row twice, as class 1 and class 0, weighted by its successes and "
+            "failures. If they are classes, give them as text{}."
         )
+        warn(AboutTheData(say(template, listing(fractions, most=2), Wording(" or a pandas category", ""))))
 
 
 def sorted_order(values: Any) -> np.ndarray:
@@ -156,11 +158,11 @@ def refuse_identifiers(what: str, n_levels: int, n_rows: float | None) -> None:
     limit = MOST_LEVELS if n_rows is None else int(min(MOST_LEVELS, max(FEW_LEVELS, 0.9 * n_rows)))
     if n_levels > limit:
         among, for_these = ("", "") if n_rows is None else (f" in {n_rows:,.0f} rows", " for this many rows")
-        raise ValueError(
-            f"{what} has {n_levels:,} different values{among}, so it looks like an identifier "
-            f"or a measurement and not a category. The limit{for_these} is {limit:,}. "
-            "Leave it out, or group its values."
+        template = (
+            "{} has {:,} different values{}, so it looks like an identifier or a measurement and not a "
+            "category. The limit{} is {:,}. Leave it out, or group its values."
         )
+        raise ValueError(say(template, what, n_levels, among, for_these, limit))
 
 
 def read_weights(sample_weight: Any, n_rows: int, may_all_be_zero: bool = False) -> np.ndarray:
@@ -175,9 +177,8 @@ def read_weights(sample_weight: Any, n_rows: int, may_all_be_zero: bool = False)
     if weight.shape != (n_rows,):
         raise ValueError(f"X has {n_rows} rows, but sample_weight has shape {weight.shape}.")
     if len(bad := np.flatnonzero(~np.isfinite(weight) | (weight < 0))):
-        raise ValueError(
-            f"sample_weight must be finite and non-negative, but is {weight[bad[0]]} in row {bad[0]}."
-        )
+        template = "{sample_weight} must be finite and non-negative, but is {}{}."
+        raise ValueError(say(template, weight[bad[0]], Row(int(bad[0]))))
     if not may_all_be_zero:
         refuse_no_weight(int(np.count_nonzero(weight)))
     return weight
@@ -185,4 +186,4 @@ def read_weights(sample_weight: Any, n_rows: int, may_all_be_zero: bool = False)
 
 def refuse_no_weight(n_rows_with_weight: int) -> None:
     if n_rows_with_weight == 0:
-        raise ValueError("sample_weight is zero for every row, so there is nothing to fit.")
+        raise ValueError(say("{sample_weight} is zero for every row, so there is nothing to fit."))

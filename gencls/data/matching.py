@@ -12,8 +12,8 @@ import pandas as pd
 
 from gencls.checks import listing
 from gencls.exceptions import warn
+from gencls.messages import AboutTheData
 
-NO_KNOWN_LEVEL = "No value in column "
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # A bare number has no unit, and pandas would read the months of P1M as minutes.
 DURATION_TEXT = re.compile(r"-?P(?![^T]*[YM])[-T\d]|[-+]?\d+(:\d\d:\d\d|(\.\d+)? ?[A-Za-z])")
@@ -48,11 +48,12 @@ def warn_of_no_known_level(
         and _loosely(values[0]) not in set(map(_loosely, levels))
     )
     if is_all_there_is or not is_one_new_level:
-        warn(
-            f"{NO_KNOWN_LEVEL}{title} is a level from training, so all count as missing. It holds "
+        message = (
+            f"No value in column {title} is a level from training, so all count as missing. It holds "
             f"{listing(values, most=3)}, and the levels are {listing(levels, most=3)}. "
             "Code the column as it was coded in training."
         )
+        warn(AboutTheData(message))
 
 
 def _form(value: Hashable) -> type:

@@ -9,6 +9,7 @@ import pandas as pd
 from gencls.checks import listing
 from gencls.data.cells import Cells
 from gencls.exceptions import warn
+from gencls.messages import Wording, say
 
 Names = tuple[Hashable, ...]
 
@@ -73,7 +74,8 @@ def _warn_if_moved(names: Names, given: Names) -> None:
 
 
 def _warn_of_position(names: Names, given: Names) -> None:
-    warn(
-        f"The columns of X are named {listing(given)}, and in training they were {listing(names)}. They are "
-        "matched by position, not by name. Give them the training names and order, or pass an array."
+    template = (
+        "The columns of {X} are named {}, and in training they were {}. They are matched by position, not by "
+        "name. Give them the training names and order{}."
     )
+    warn(say(template, listing(given), listing(names), Wording(", or pass an array", "")))

@@ -8,8 +8,8 @@ import pandas as pd
 
 from gencls.data.matching import DURATION_TEXT
 from gencls.exceptions import warn
+from gencls.messages import AboutTheData, Column, Row, say
 
-NO_TIME_ZONE = "The times in column "
 _OFFSET = re.compile(r"[T ]\d\d.*[-+Z]")
 
 
@@ -20,10 +20,11 @@ def seconds_since_1970(column: pd.Series, title: str, zone: str | None = None) -
     times = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
     _refuse_unread(column, times, title, "times", "'2024-03-01' or '2024-03-01T09:30:00'")
     if zone not in (None, "UTC") and cells.count() and not _has_zone(cells.dropna().iloc[0]):
-        warn(
-            f"{NO_TIME_ZONE}{title} have no time zone, so they are taken as UTC, but in training they "
+        message = (
+            f"The times in column {title} have no time zone, so they are taken as UTC, but in training they "
             f"were in {zone}. Say which is meant with .dt.tz_localize."
         )
+        warn(AboutTheData(message))
     return (times - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy()
 
 
@@ -56,7 +57,5 @@ def _refuse_unread(column: pd.Series, read: pd.Series, title: str, held: str, ex
     for row in np.flatnonzero(read.isna().to_numpy() & column.notna().to_numpy()):
         cell = column.iloc[row : row + 1].tolist()[0]
         if not (isinstance(cell, str) and cell.strip() in ("", "NaT")):
-            raise ValueError(
-                f"Column {title} held {held} in training, but now holds {cell!r} in row {row}. "
-                f"Convert it, or write it like {example}."
-            )
+            template = "Column {} held {} in training, but now holds {!r}{}. Convert it, or write it like {}."
+            raise ValueError(say(template, Column(title), held, cell, Row(int(row)), example))

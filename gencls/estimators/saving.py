@@ -15,6 +15,7 @@ from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.families.records import Record, defined, require
 from gencls.fitted.fit import Fitted
+from gencls.messages import Wording, say
 from gencls.store import archive, layout
 
 ESTIMATORS: dict[str, type[Estimator]] = {
@@ -31,8 +32,9 @@ def load(path: str | os.PathLike[str], program: Callable[..., Any] | None = None
     """
     estimator, probe_scores = archive.read(path, _estimator)
     if isinstance(estimator, Classifier) != (program is not None):
-        need = "needs its program again: load(path, program=...)" if program is None else "takes no program"
-        raise ValueError(f"{os.fspath(path)!r} holds a {type(estimator).__name__}, which {need}.")
+        how = Wording(": load(path, program=...)", ", so it opens only in Python")
+        need = say("needs its program again{}", how) if program is None else "takes no program"
+        raise ValueError(say("{!r} holds a {}, which {}.", os.fspath(path), type(estimator).__name__, need))
     if program is not None:
         fitted = estimator._fitted
         model = fitted.model.running(program, fitted.schema.width)

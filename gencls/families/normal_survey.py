@@ -17,6 +17,7 @@ from gencls.data.schema import Schema
 from gencls.data.units import Units, doubtful_ends
 from gencls.families.records import Record
 from gencls.families.survey import Earlier, F, NotStreamableError, Survey, Surveyed, regrouped
+from gencls.messages import ModelName, say
 
 WORKING_COPIES = 12
 
@@ -140,7 +141,7 @@ def _require_room(structure: Structure, n_classes: int, d: int) -> None:
         require_memory(
             WORKING_COPIES * n_matrices * d * d,
             f"{n_matrices} full covariance(s) of {d:,} columns",
-            "Use diagonal variances, as GaussianNB does, or fewer columns.",
+            say("Use diagonal variances, as {} does, or fewer columns.", ModelName("GaussianNB")),
         )
 
 

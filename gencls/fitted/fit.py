@@ -16,6 +16,7 @@ from gencls.fitted.ledger import Seen
 from gencls.fitted.model import Model
 from gencls.fitted.rows import ManyRows, curvature_errors
 from gencls.fitted.scoring import Finish, Shift, log_probabilities
+from gencls.messages import Wording
 from gencls.result import Params, Result, pool_chains
 from gencls.settings import Prior
 
@@ -72,9 +73,8 @@ class Fitted(Seen, Generic[M]):
             return self.result
         size = EXACT_CHAINS * sum(value.size for value in self.result.params.values())
         each = min(EXACT_DRAWS, max(FEWEST_EXACT_DRAWS, MOST_NUMBERS_DRAWN // size))
-        require_memory(
-            5 * each * size, "Draws from this posterior", "params_ and predictive='joint' need none."
-        )
+        remedy = Wording("params_ and predictive='joint' need none.", "A fit by --method map needs none.")
+        require_memory(5 * each * size, "Draws from this posterior", remedy)
         draws = self.model.draw_exactly(
             self.result.posterior, EXACT_CHAINS * each, np.random.RandomState(self.seed)
         )

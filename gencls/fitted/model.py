@@ -19,6 +19,7 @@ from gencls.fitted.scoring import Finish, Shift, Standardiser, centred, finite_l
 from gencls.inference.objective import Objective
 from gencls.inference.problem import Problem, Term
 from gencls.inference.reading import Program
+from gencls.messages import say
 from gencls.result import Params, Result
 
 NO_LABEL, HOLES = 1, 2
@@ -113,7 +114,9 @@ class Model(ABC):
             raise ValueError("This needs all rows in one process, but they are spread over several.")
         if data.schema.container != "sparse":
             what = f"Holding {data.census.rows.sum():,} rows for this solver"
-            remedy = "A closed form, 'em', 'lbfgs', 'laplace' and any solver with a batch_size need no copy."
+            remedy = say(
+                "A closed form, 'em', 'lbfgs', 'laplace' and any solver with a {batch_size} need no copy."
+            )
             require_memory(3 * data.census.rows.sum() * data.schema.width, what, remedy)
         return Rows(*stack(*(batch._replace(X=self.standardise(batch.X)) for batch in data.batches)))
 

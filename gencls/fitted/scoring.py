@@ -13,6 +13,7 @@ from jax.tree_util import register_dataclass
 from gencls.compute.matrix import Matrix
 from gencls.compute.rows import map_rows
 from gencls.data.dataset import Table
+from gencls.messages import ModelName, Row, Wording, say
 from gencls.result import Params
 
 Finish = Callable[[jax.Array], jax.Array]
@@ -119,14 +120,16 @@ def unscored_rows(scores: np.ndarray) -> np.ndarray:
 def refuse_unscored(scores: np.ndarray) -> None:
     """Whatever is still NaN once bad cells are ruled out has overflowed."""
     if len(rows := unscored_rows(scores)):
-        raise ValueError(f"Row {rows[0]} of X lies too far from the training data to score in float64.")
+        row = Row(int(rows[0]), is_subject=True)
+        raise ValueError(say("{} lies too far from the training data to score in float64.", row))
 
 
 def refuse_holes(table: Table, owner: str, columns: np.ndarray | None = None) -> None:
     """For a model that cannot skip a cell."""
     table.refuse_infinite(columns)
-    remedy = f"{owner} cannot skip a cell. Fill it in, or use LDA, QDA, GaussianNB or NaiveBayes, which can."
+    able = Wording("LDA, QDA, GaussianNB or NaiveBayes", "lda, qda, gnb or nb")
+    remedy = say("{} cannot skip a cell. Fill it in, or use {}, which can.", ModelName(owner), able)
     place = table.find(np.isnan, columns)
     if place and table.schema.source(place[1]) in table.schema.levels:
-        remedy = f"That is a missing level, or one not seen in training. {remedy}"
+        remedy = say("That is a missing level, or one not seen in training. {}", remedy)
     table.refuse(np.isnan, remedy, columns)

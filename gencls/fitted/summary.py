@@ -13,6 +13,7 @@ from gencls.exceptions import warn
 from gencls.families.family import Axes
 from gencls.fitted.fit import Fitted
 from gencls.inference.curvature import MOST_DENSE_PARAMETERS
+from gencls.messages import Wording, say
 
 TAILS = np.array([0.025, 0.975])
 COLUMNS = ["estimate", "std_error", "lower", "upper"]
@@ -22,14 +23,16 @@ NUMBERS_PER_ROW = 60  # Most of that room goes to its labels.
 def summary(fitted: Fitted) -> pd.DataFrame:
     params = fitted.model.publish(fitted.params, fitted.schema)
     n_rows = sum(value.size for value in params.values())
-    require_memory(NUMBERS_PER_ROW * n_rows, f"A summary of {n_rows:,} parameters", "Read them from params_.")
+    remedy = Wording("Read them from params_.", "Omit --summary.")
+    require_memory(NUMBERS_PER_ROW * n_rows, f"A summary of {n_rows:,} parameters", remedy)
     is_twin = np.isnan(fitted.result.report.log_likelihood)  # Converted, not fitted, so it has no errors.
     if not (fitted.method == "bayes" or fitted.standard_errors or fitted.result.report.degenerate or is_twin):
-        warn(
-            "This fit has no standard errors: its objective is flat in some direction, it has over "
-            f"{MOST_DENSE_PARAMETERS:,} parameters, or its rows were let go before summary() was first "
-            "called. method='bayes' gives posterior intervals."
+        template = (
+            "This fit has no standard errors: its objective is flat in some direction, it has over {:,} "
+            "parameters, or its rows were let go{}. {method} gives posterior intervals."
         )
+        when = Wording(" before summary() was first called", "")
+        warn(say(template, MOST_DENSE_PARAMETERS, when, method="bayes"))
     parts, draws = [], fitted.public_draws() if fitted.method == "bayes" else {}
     for name, axes in fitted.axes.items():
         values = np.stack(

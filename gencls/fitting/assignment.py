@@ -17,6 +17,7 @@ from gencls.families.covariance import Covariance
 from gencls.families.family import FAMILIES, family_names
 from gencls.families.normal import Normal
 from gencls.families.survey import Earlier, Survey
+from gencls.messages import Wording
 
 Surveys = dict[str, Survey]
 """By family, in the order of their blocks."""
@@ -78,7 +79,8 @@ class ByColumn(Assignment):
         positions = {name: j for j, name in enumerate(names or ())}
         chosen: dict[int, str] = {}
         for column, family in self.chosen.items():
-            check_choice(f"families[{column!r}]", family, family_names())
+            what = Wording(f"families[{column!r}]", f"--family for {column!r}")
+            check_choice(what, family, family_names())
             if column not in positions and not (isinstance(column, Integral) and 0 <= int(column) < width):
                 raise ValueError(
                     f"families names column {column!r}, but X has {listing(names or range(width), most=10)}."

@@ -16,6 +16,7 @@ from gencls.fitted.fit import Fitted
 from gencls.fitting.goal import METHODS, RIDGE, Goal
 from gencls.fitting.plan import Plan, Recipe, refuse_all_constant
 from gencls.fitting.routes.route import choose, read_solver
+from gencls.messages import Message, Setting, say
 from gencls.result import Report
 from gencls.settings import Prior
 
@@ -33,9 +34,8 @@ def read_goal(method: Any, prior: Any, solver: Any, random_state: Any, default_p
         method, None if method == "mle" else prior or default_prior, read_solver(solver), random_state
     )
     if method == "bayes" and prior is not None and goal.is_flat:
-        raise ValueError(
-            "lam=0 is a flat prior, under which the posterior need not exist. Use a positive lam."
-        )
+        template = "{} is a flat prior, under which the posterior need not exist. Use a positive {lam}."
+        raise ValueError(say(template, Setting("lam", (0,))))
     return goal
 
 
@@ -84,7 +84,8 @@ def _no_estimate(report: Report, remedy: str) -> str:
     reached = (
         "is the fit" if report.converged else f"is where {report.n_iter} steps stopped, short of the fit"
     )
-    return (
+    return Message(
         f"No estimate exists: {report.degenerate}. This model {reached} under a ridge of {RIDGE:g} "
-        f"in standardised units, and is likely to be overconfident. {remedy}"
+        "in standardised units, and is likely to be overconfident. ",
+        remedy,
     )

@@ -30,6 +30,7 @@ from gencls.fitting.stack import ConvexStack, Stack, for_each_fit
 from gencls.inference import lbfgs
 from gencls.inference.objective import Objective
 from gencls.inference.problem import Problem, cold_start
+from gencls.messages import Wording, say
 from gencls.priors import Gaussian
 from gencls.result import Result
 from gencls.solvers import LBFGS
@@ -57,11 +58,11 @@ class LogisticPlan(Plan[LogisticModel]):
         super().__init__(recipe, data, seed)
         self._settings = self.goal.prior or FLAT
         if (kind := coefficient_prior(self._settings)) is None:
-            raise ValueError(
-                "Logistic regression has no conjugate prior. Use priors.Gaussian(lam), or prior=None."
-            )
+            other = Wording("priors.Gaussian(lam), or prior=None", "--prior gaussian")
+            raise ValueError(say("Logistic regression has no conjugate prior. Use {}.", other))
         if self.goal.prior is not None and self.goal.method not in kind.methods:
-            raise ValueError(f"The prior {self._settings!r} serves only method={kind.methods[0]!r}.")
+            prior = Wording(f"The prior {self._settings!r}", "this --prior")
+            raise ValueError(say("{} serves only {method}.", prior, method=kind.methods[0]))
         self._kind = kind
 
     @cached_property

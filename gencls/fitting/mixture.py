@@ -16,6 +16,7 @@ from gencls.fitting.assignment import Surveys
 from gencls.fitting.generative import GenerativePlan, GenerativeRecipe
 from gencls.fitting.plan import Runner
 from gencls.hyperparameters import Dirichlet, GenerativePrior
+from gencls.messages import say
 from gencls.priors import Conjugate
 from gencls.result import Params, Result
 
@@ -25,7 +26,7 @@ class MixtureRecipe(GenerativeRecipe):
     n_components: int
     n_starts: int
 
-    remedy = "Use fewer components, or method='map' or 'bayes' with the default prior."
+    remedy = say("Use fewer components, or {method} with the default prior.", method=("map", "bayes"))
 
     @property
     def intake(self) -> Intake:

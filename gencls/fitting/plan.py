@@ -21,6 +21,7 @@ from gencls.fitting.goal import Goal
 from gencls.fitting.stack import ConvexStack
 from gencls.inference.objective import Objective
 from gencls.inference.problem import cold_start
+from gencls.messages import say
 from gencls.result import Params, Result
 from gencls.settings import Solver
 
@@ -62,7 +63,7 @@ class Recipe(ABC):
     owner: str
     goal: Goal
 
-    remedy: ClassVar[str] = "Use method='map' or 'bayes' with the default prior."
+    remedy: ClassVar[str] = say("Use {method} with the default prior.", method=("map", "bayes"))
 
     @property
     def intake(self) -> Intake:
@@ -162,4 +163,6 @@ class Plan(ABC, Generic[M]):
 
 def refuse_all_constant(n_varying: int) -> None:
     if n_varying == 0:
-        raise ValueError("No column of X varies (as with 1 sample), so there is nothing to learn from.")
+        raise ValueError(
+            say("No column of {X} varies (as with 1 sample), so there is nothing to learn from.")
+        )

@@ -15,6 +15,7 @@ from gencls.fitting.plan import Plan
 from gencls.fitting.routes.em import EMRoute
 from gencls.fitting.routes.generic import OnProgram
 from gencls.inference.problem import Problem, flatten, unconstrain, visit
+from gencls.messages import say
 from gencls.result import Params, Result, pool_chains
 from gencls.solvers import EM
 
@@ -45,9 +46,10 @@ def by_em(plan: Plan, route: OnProgram) -> tuple[Pair, list[Pair]]:
                 Pair("fixed point of optax", climbed, optimise(climbed.params)),
             ]
             return Pair("relative error", climbed, found), stays
-    raise ValueError(
-        "From every start one of the solvers collapses, so there is no optimum to compare. Use method='map'."
+    template = (
+        "From every start one of the solvers collapses, so there is no optimum to compare. Use {method}."
     )
+    raise ValueError(say(template, method="map"))
 
 
 def posterior_scores(

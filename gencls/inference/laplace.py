@@ -5,6 +5,7 @@ import numpy as np
 from gencls.inference import lbfgs
 from gencls.inference.curvature import MOST_DENSE_PARAMETERS, covariance_root
 from gencls.inference.objective import Objective
+from gencls.messages import Setting, say
 from gencls.result import Report, Result, mean_of
 from gencls.solvers import LBFGS, Laplace
 
@@ -12,18 +13,18 @@ MOST_PARAMETERS_TO_WHITEN = 1200  # Beyond this, the matrix costs more per gradi
 
 
 def fit(objective: Objective, settings: Laplace, start: np.ndarray, seed: int) -> Result:
+    laplace = Setting("solver", ("laplace",))
     if len(start) > MOST_DENSE_PARAMETERS:
-        raise ValueError(
-            f"solver='laplace' takes at most {MOST_DENSE_PARAMETERS:,} parameters, and this model has "
-            f"{len(start):,}. Use solver='svi' or 'nuts'."
-        )
+        template = "{} takes at most {:,} parameters, and this model has {:,}. Use {solver}."
+        raise ValueError(say(template, laplace, MOST_DENSE_PARAMETERS, len(start), solver=("svi", "nuts")))
     peak = lbfgs.minimise(objective, LBFGS(), start)
     root = covariance_root(objective, peak.u)
     if root is None:
-        raise ValueError(
-            "The posterior has no peak that curves down in every direction, so solver='laplace' cannot "
-            "approximate it. Use a stronger prior, or solver='nuts'."
+        template = (
+            "The posterior has no peak that curves down in every direction, so {} cannot approximate it. "
+            "Use a stronger prior, or {solver}."
         )
+        raise ValueError(say(template, laplace, solver="nuts"))
     noise = np.random.RandomState(seed).standard_normal((1, settings.draws, len(start)))
     draws, log_likelihood = objective.draws(peak.u + noise @ root.T)
     trace = -peak.losses * objective.total_weight

@@ -12,6 +12,7 @@ import numpy as np
 
 from gencls.atomic import replacing
 from gencls.families.records import ContradictionError, Record, UndefinedError
+from gencls.messages import Wording, say
 from gencls.store import upgrade_1
 from gencls.store.values import Codec, Json
 from gencls.version import VERSION
@@ -55,8 +56,9 @@ def read(path: str | os.PathLike[str], build: Callable[[Record], T]) -> T:
                 if manifest["format_version"] <= FORMAT_VERSION:
                     return build(_decode(manifest, archive))
         except UndefinedError as error:
+            remedy = Wording("Import the module", "Open it in Python with the module")
             raise ValueError(
-                f"{name} needs {error}. Import the module that defines it, or upgrade gencls."
+                say("{} needs {}. {} that defines it, or upgrade gencls.", name, error, remedy)
             ) from None
         except ContradictionError as error:
             raise ValueError(
@@ -66,8 +68,9 @@ def read(path: str | os.PathLike[str], build: Callable[[Record], T]) -> T:
             is_cut_short = len(start) < HEADER_BYTES + len(MANIFEST) and b"PK".startswith(start[:2])
             if start.endswith(MANIFEST.encode()) or is_cut_short:
                 raise ValueError(f"{name} is truncated or damaged. Copy or save the model again.") from error
+            source = Wording("model.save(path)", "`gencls fit`")
             raise ValueError(
-                f"{name} is not a gencls model file. Such files come from model.save(path)."
+                say("{} is not a gencls model file. Such files come from {}.", name, source)
             ) from None
     raise ValueError(
         f"{name} has format version {manifest['format_version']}, and this release reads up to "

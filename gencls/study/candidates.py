@@ -17,6 +17,7 @@ from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.families.coefficients import coefficient_prior
 from gencls.fitting.fit import read_goal
 from gencls.fitting.goal import METHODS
+from gencls.messages import Wording, say
 from gencls.study.baselines import baseline_preparation, check_baseline
 from gencls.study.catalogue import by_unique_name, chosen_priors, named_models, prior_name
 from gencls.study.dataset import StudyData
@@ -126,7 +127,8 @@ def _check_kinds(named: dict[str, Any], data: StudyData) -> bool:
     if classifiers and len(classifiers) < len(named):
         raise ValueError("A mixture is scored by p(x) and a classifier by p(y | x). Compare them separately.")
     if classifiers and data.classes is None:
-        raise ValueError(f"{classifiers[0]} needs class labels. Give them as y, or use a mixture.")
+        how = Wording("as y", "with --target")
+        raise ValueError(say("{} needs class labels. Give them {}, or use a mixture.", classifiers[0], how))
     return not classifiers
 
 
@@ -137,7 +139,7 @@ def _priors_by_method(
     takes_prior = with_prior and not all(isinstance(model, Classifier) for model in named.values())
     if not takes_prior and (given is not None or lam is not None):
         reason = "a Classifier's program states its own" if with_prior else "the method 'mle' has none"
-        raise ValueError(f"priors and lam choose a prior, but {reason}. Drop them.")
+        raise ValueError(say("{priors} and {lam} choose a prior, but {}. Drop them.", reason))
     if given is None:
         names = {"map": ["gaussian", "default"], "bayes": ["default"]}
     else:
@@ -145,7 +147,9 @@ def _priors_by_method(
     in_use = [prior.lower() for method in with_prior for prior in names[method] if isinstance(prior, str)]
     if lam is not None and "gaussian" not in in_use:
         raise ValueError(
-            "lam applies to the prior 'gaussian', which no row uses. Add it to priors, or drop lam."
+            say(
+                "{lam} applies to the prior 'gaussian', which no row uses. Add it to {priors}, or drop {lam}."
+            )
         )
     return {method: chosen_priors(names[method], lam) for method in with_prior}
 

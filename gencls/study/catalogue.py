@@ -16,6 +16,7 @@ from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.families.covariance import covariance_types
+from gencls.messages import say
 from gencls.settings import Prior
 from gencls.study.dataset import StudyData
 from gencls.study.options import one_of, one_or_many, whole_number
@@ -49,7 +50,7 @@ def named_models(data: StudyData, models: Any, n_components: Any, covariance_typ
             pairs += _mixtures(name or key, n_components, covariance_type)
     if not shaped and (n_components is not None or covariance_type is not None):
         raise ValueError(
-            "n_components and covariance_type apply only to the model 'gmm'. Add it, or drop them."
+            say("{n_components} and {covariance_type} apply only to the model 'gmm'. Add it, or drop them.")
         )
     if not pairs:
         raise ValueError("models is empty. Give at least one, or leave it out for the default.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from gencls.data.labels import (
 from gencls.data.order import warn_of_row_order
 from gencls.data.records import refuse_series
 from gencls.data.schema import Schema
+from gencls.messages import Message, Row, message_of, say, with_rows
 
 UNLABELLED = -1
 ReadsColumn = Callable[[Hashable, int], bool]
@@ -36,6 +38,7 @@ class StudyData:
     """`codes` (n,) index `classes`. A study of mixtures has no classes, and every code is 0.
 
     `refusal` says why a column can be read only by the estimators that have their own way to.
+    `positions` (n,) says where each row is in the user's data, or in their test set.
     """
 
     cells: Cells
@@ -44,7 +47,9 @@ class StudyData:
     classes: np.ndarray | None
     weights: np.ndarray
     weighted: bool
+    positions: np.ndarray
     refusal: str | None = None
+    is_test_set: bool = False
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -74,10 +79,18 @@ class StudyData:
         return 0 if sparse.issparse(self.X) else int(np.asarray(pd.isna(self.X)).sum())
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, cells=self.cells.take(rows), codes=self.codes[rows], weights=self.weights[rows])
+        codes, weights, positions = self.codes[rows], self.weights[rows], self.positions[rows]
+        return replace(self, cells=self.cells.take(rows), codes=codes, weights=weights, positions=positions)
 
     def labelled(self) -> Self:
         return self if self.scorable.all() else self.take(np.flatnonzero(self.scorable))
+
+    def with_users_rows(self, message: str) -> str:
+        """A message about these rows, with any that it names as the user would count it."""
+        if not any(isinstance(part, Row) for part in Message(message).parts):
+            return message
+        message = with_rows(message, lambda row: replace(row, position=int(self.positions[row.position])))
+        return in_test_set(message) if self.is_test_set else message
 
     def without_labels(self) -> Self:
         return replace(self, codes=np.zeros(len(self), int), classes=None)
@@ -125,9 +138,13 @@ def read_test_set(test: Any, train: StudyData) -> StudyData:
     if X is None or (y is None and train.classes is not None):
         raise ValueError("test must be a tuple (X_test, y_test) or (X_test, y_test, weights).")
     try:
-        return _read_test_rows(X, y, weights, train)
+        return replace(_read_test_rows(X, y, weights, train), is_test_set=True)
     except ValueError as error:
-        raise ValueError(f"In the test set: {error}") from None
+        raise ValueError(in_test_set(message_of(error))) from None
+
+
+def in_test_set(message: str) -> str:
+    return Message("In the test set: ", with_rows(message, partial(replace, is_of_test_set=True)))
 
 
 def label_codes(y: Any, n: int, classes: np.ndarray) -> np.ndarray:
@@ -135,10 +152,8 @@ def label_codes(y: Any, n: int, classes: np.ndarray) -> np.ndarray:
     labels = read_labels(y, n)
     codes = class_codes(labels, classes)
     if len(unknown := pd.unique(labels[(codes == UNLABELLED) & pd.notna(labels)])):
-        raise ValueError(
-            f"y holds {listing(unknown)}, but the training classes are {listing(classes)}. "
-            "Correct those labels or remove their rows."
-        )
+        template = "{y} holds {}, but the training classes are {}. Correct those labels or remove their rows."
+        raise ValueError(say(template, listing(unknown), listing(classes)))
     return codes
 
 
@@ -166,7 +181,9 @@ def _read_test_rows(X: Any, y: Any, sample_weight: Any, train: StudyData) -> Stu
 def _weighted_rows(cells: Cells, schema: Schema, weights: np.ndarray, weighted: bool) -> StudyData:
     """Weight 0 is no row, for the folds too."""
     kept = np.flatnonzero(weights)
-    data = StudyData(cells, schema, np.zeros(len(weights), int), None, weights, weighted)
+    data = StudyData(
+        cells, schema, np.zeros(len(weights), int), None, weights, weighted, np.arange(len(weights))
+    )
     data = data if weights.all() else data.take(kept)
     Table(schema.encode(cells), schema).take(kept).refuse_infinite()
     return data

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gencls.data.labels import FRACTIONAL_CLASSES
-from gencls.data.matching import NO_KNOWN_LEVEL
-from gencls.data.times import NO_TIME_ZONE
+from gencls.messages import AboutTheData, for_reader, message_of
 from gencls.study.baselines import baseline_log_proba, seeded, with_usable_labels
 from gencls.study.candidates import Candidate
 from gencls.study.dataset import StudyData
@@ -40,9 +38,7 @@ def run_split(candidate: Candidate, plan: Plan, split: Split, seed: int) -> tupl
 def attempt(candidate: Candidate, train: StudyData, test: StudyData | None, seed: int) -> tuple[Outcome, Any]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        warnings.filterwarnings("ignore", r".* left out \d+ unlabelled")  # The study's notes say so, once.
-        for about_the_data in FRACTIONAL_CLASSES, NO_KNOWN_LEVEL, NO_TIME_ZONE:  # Said when it was read.
-            warnings.filterwarnings("ignore", about_the_data)
+        in_use = None  # The rows that an error would count within.
         try:
             if not candidate.takes_unlabelled:
                 train = train.labelled()
@@ -50,16 +46,17 @@ def attempt(candidate: Candidate, train: StudyData, test: StudyData | None, seed
             test = None if test is None else replace(test, classes=train.classes)
             X, *held_out = candidate.preparation.apply(train, [] if test is None else [test])
             estimator = seeded(candidate.estimator, seed)
-            started = time.perf_counter()
+            in_use, started = train, time.perf_counter()
             if train.weighted:
                 fit_weighted(estimator, X, train.labels, train.weights)
             else:
                 estimator.fit(X, train.labels)
-            seconds = time.perf_counter() - started
+            in_use, seconds = test, time.perf_counter() - started
             scores = {} if test is None else _score(candidate, estimator, held_out[0], test)
         except Exception as error:  # Whatever stops one model must not cost the others their results.
             kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
-            return Outcome("failed", _one_line(f"{kind}{error}")), None
+            message = message_of(error) if in_use is None else in_use.with_users_rows(message_of(error))
+            return Outcome("failed", _one_line(kind + for_reader(message))), None
     report = None if candidate.is_baseline else estimator.report_
     return Outcome(*_verdict(report, caught), scores, seconds, report), estimator
 
@@ -84,7 +81,8 @@ def _without_nan(predictions: np.ndarray) -> np.ndarray:
 def _verdict(report: Any, caught: list[warnings.WarningMessage]) -> tuple[str, str]:
     # What libraries say to their developers tells nothing about this fit.
     unrelated = (DeprecationWarning, PendingDeprecationWarning, ResourceWarning)
-    said = [_one_line(str(one.message)) for one in caught if not issubclass(one.category, unrelated)]
+    messages = [message_of(one.message) for one in caught if not issubclass(one.category, unrelated)]
+    said = [_one_line(for_reader(one)) for one in messages if not isinstance(one, AboutTheData)]
     if report is not None and report.degenerate:
         return "degenerate", _one_line(f"{report.degenerate}.")
     if report is not None and not report.converged:

@@ -15,6 +15,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
+from gencls.messages import for_reader
 from gencls.study.candidates import BASELINE
 from gencls.study.display import ResultsView, html_table, number, with_error
 from gencls.study.figures.estimates import estimates
@@ -141,7 +142,7 @@ def _estimates(comparison: "Comparison") -> str:
         try:
             body += _image(draw, f"Estimates of {model} by method", (9.0, 4.4))
         except (ValueError, MemoryError) as error:  # A model too large to summarise still has its scores.
-            body += _paragraph(f"Not drawn: {error}")
+            body += _paragraph(f"Not drawn: {for_reader(error)}")
     return body if comparison.fits else ""
 
 

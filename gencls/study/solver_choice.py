@@ -7,6 +7,7 @@ from gencls.checks import check_choice
 from gencls.estimators.access import recipe_of
 from gencls.estimators.base import Estimator
 from gencls.fitting.routes.route import ROUTES, Route, choose, read_solver, route_of
+from gencls.messages import say
 from gencls.settings import Solver
 from gencls.study.dataset import StudyData
 
@@ -38,7 +39,9 @@ def assign_sampler(named: list[tuple[str, Estimator]], data: StudyData, sampler:
             estimator.set_params(solver=given or usual.for_study())
             by_settings.setdefault(estimator.solver, []).append(name)
     if given and not by_settings:
-        raise ValueError("sampler is for posteriors with no closed form, and no row needs one. Drop it.")
+        raise ValueError(
+            say("{sampler} is for posteriors with no closed form, and no row needs one. Drop it.")
+        )
     return [
         f"Bayes for {', '.join(dict.fromkeys(names))}: {route_of(settings).describe()}."
         for settings, names in by_settings.items()

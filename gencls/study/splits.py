@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from gencls.checks import listing
+from gencls.messages import Wording, say
 from gencls.study.dataset import StudyData, read_test_set
 from gencls.study.metrics import are_counts, resampled_error, test_set_error
 from gencls.study.options import counted, one_or_many, whole_number
@@ -78,9 +79,12 @@ def plan_splits(data: StudyData, test: Any, folds: Any, repeats: Any, train_size
         pools = splits
     else:
         if folds is not None:
-            raise ValueError("Give folds or test, not both: a test set takes the place of the folds.")
+            raise ValueError(
+                say("Give {folds} or {test}, not both: a test set takes the place of the folds.")
+            )
         if repeats > 1 and train_sizes is None:
-            raise ValueError("With a test set there is nothing to repeat. Drop repeats, or add train_sizes.")
+            template = "With a test set there is nothing to repeat. {} {repeats}, or add {train_sizes}."
+            raise ValueError(say(template, Wording("Drop", "Omit")))
         train, scored = np.flatnonzero(data.scorable), np.flatnonzero(test_set.scorable)
         pools = [Split(repeat, 0, train, scored) for repeat in range(repeats)]
         splits, left_out = pools[:1], len(test_set) - len(scored)
@@ -106,10 +110,9 @@ def _cross_validation(data: StudyData, folds: int, repeats: int, seed: int) -> t
     counts = np.bincount(data.codes[rows])
     if folds > counts.max():
         where = "the data" if data.classes is None else "the largest class"
-        raise ValueError(
-            f"folds={folds} is more than the {counted(counts.max(), 'row')} of {where}. "
-            "Use fewer folds, or give a test set."
-        )
+        template = "{folds} is more than the {} of {}. Use fewer folds, or give a {}."
+        test = Wording("test set", "--test file")
+        raise ValueError(say(template, counted(counts.max(), "row"), where, test, folds=folds))
     # Held out, a class's only row would cost every model an infinite loss.
     alone = counts[data.codes[rows]] == 1
     dealt = rows[~alone]
@@ -154,11 +157,11 @@ def _sizes(train_sizes: Any, data: StudyData, most: int) -> list[int]:
         elif isinstance(given, Real) and float(given).is_integer():
             size = round(float(given))
         else:
-            raise ValueError(f"train_sizes takes whole numbers of rows or fractions up to 1, not {given!r}.")
-        if not fewest <= size <= most:
             raise ValueError(
-                f"train_sizes asks for {counted(size, 'row')}, but a training set here can have from "
-                f"{fewest} to {most}."
+                say("{train_sizes} takes whole numbers of rows or fractions up to 1, not {!r}.", given)
             )
+        if not fewest <= size <= most:
+            template = "{train_sizes} asks for {}, but a training set here can have from {} to {}."
+            raise ValueError(say(template, counted(size, "row"), fewest, most))
         sizes.add(size)
     return sorted(sizes)

@@ -10,6 +10,7 @@ from gencls.fitting.plan import Need, Plan, Reading
 from gencls.fitting.routes.route import Route, S
 from gencls.inference.diagnostics import diagnose
 from gencls.inference.objective import Objective
+from gencls.messages import Wording, say
 from gencls.result import Params, Report, Result, mean_of
 
 
@@ -69,9 +70,7 @@ def require_room(n_draws: int, n_parameters: int) -> None:
     )
 
 
-def unmixed(report: Report, remedy: str) -> str:
+def unmixed(report: Report, remedy: str | Wording) -> str:
     divergences = "" if report.divergences is None else f", {report.divergences} divergence(s)"
-    return (
-        f"The chains have not mixed: R-hat {report.r_hat:.3f}, effective sample size {report.ess:.0f}"
-        f"{divergences}. {remedy}, or use a stronger prior."
-    )
+    found = f"R-hat {report.r_hat:.3f}, effective sample size {report.ess:.0f}{divergences}"
+    return say("The chains have not mixed: {}. {}, or use a stronger prior.", found, remedy)

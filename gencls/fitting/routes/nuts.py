@@ -8,6 +8,7 @@ from gencls.fitting.routes.generic import Sampler, unmixed
 from gencls.fitting.routes.route import register
 from gencls.inference import nuts
 from gencls.inference.objective import Objective
+from gencls.messages import Wording
 from gencls.result import Report, Result
 from gencls.solvers import NUTS
 
@@ -31,7 +32,8 @@ class NUTSRoute(Sampler[NUTS]):
         return f"NUTS, {own.chains} chains of {own.draws} draws after {own.warmup} of warm-up"
 
     def trouble(self, report: Report) -> str:
-        return unmixed(report, "Give solvers.NUTS more warmup and draws or a higher target_accept")
+        in_python = "Give solvers.NUTS more warmup and draws or a higher target_accept"
+        return unmixed(report, Wording(in_python, "Raise --warmup and --draws"))
 
 
 register("nuts", NUTSRoute(NUTS()))

@@ -9,6 +9,7 @@ from gencls.checks import check_choice, listing
 from gencls.fitting.goal import METHODS
 from gencls.fitting.plan import Need, Plan
 from gencls.fitting.stack import Fitter
+from gencls.messages import Message, Setting, Wording, say
 from gencls.result import Report, Result
 from gencls.settings import Solver
 
@@ -59,9 +60,10 @@ class Route(ABC, Generic[S]):
 
     def trouble(self, report: Report) -> str:
         """What to say when it has not converged."""
-        return (
-            f"Solver {report.solver!r} had not converged after {report.n_iter} steps. Allow it more steps, "
-            "or use a standardised prior. If that does not help, the optimum may not exist."
+        return Message(
+            f"Solver {report.solver!r} had not converged after {report.n_iter} steps. ",
+            Wording("Allow it more steps", "Raise --steps"),
+            ", or use a standardised prior. If that does not help, the optimum may not exist.",
         )
 
 
@@ -103,9 +105,10 @@ def choose(plan: Plan) -> Route[Solver]:
         route = route_of(asked)
     if (obstacle := route.obstacle(plan)) is None:
         return route
-    name = next((name for name, usual in ROUTES.items() if usual == route), route.settings)
+    named = (Setting("solver", (name,)) for name, usual in ROUTES.items() if usual == route)
+    solver = next(named, Wording(f"solver={route.settings!r}", "this --solver"))
     others = listing((name for name, _ in open_routes(plan)), most=10)
-    raise ValueError(
-        f"solver={name!r} cannot fit {plan.situation} by method={plan.goal.method!r}: {obstacle}. "
-        + (f"These can: {others}." if others else "No other can either.")
+    refusal = say(
+        "{} cannot fit {} by {method}: {}. ", solver, plan.situation, obstacle, method=plan.goal.method
     )
+    raise ValueError(Message(refusal, f"These can: {others}." if others else "No other can either."))
