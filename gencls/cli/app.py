@@ -14,8 +14,9 @@ from gencls.cli.options import with_option_groups
 from gencls.cli.output import tell
 from gencls.cli.predict import predict
 from gencls.cli.sample import sample
+from gencls.cli.terms import Terms, speaking
 from gencls.cli.verify import verify
-from gencls.cli.wording import in_command_terms
+from gencls.messages import for_reader
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
@@ -59,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # Importing and tracing make many objects and little garbage; this saves a tenth.
         gc.set_threshold(50_000, 20, 20)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), speaking(Terms()):
             _show_warnings_plainly()
             status = typer.main.get_command(app).main(arguments, "gencls", standalone_mode=False)
         sys.stdout.flush()
@@ -85,11 +86,9 @@ def _explain(error: Exception) -> tuple[str, int]:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}.", BAD_INPUT
     if isinstance(error, MemoryError):
-        return in_command_terms(
-            error
-        ) or "The machine ran out of memory; use fewer rows or columns.", BAD_INPUT
+        return str(error) or "The machine ran out of memory; use fewer rows or columns.", BAD_INPUT
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return in_command_terms(error), BAD_INPUT
+        return str(error), BAD_INPUT
     summary = str(error).partition("\n")[0]
     return f"Unexpected {type(error).__name__}: {summary} (GENCLS_TRACEBACK=1 shows where.)", INTERNAL_ERROR
 
@@ -101,7 +100,7 @@ def _show_warnings_plainly() -> None:
     def show(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in shown:
             shown.add(str(message))
-            tell(f"Warning: {in_command_terms(message)}")
+            tell(f"Warning: {for_reader(message)}")
 
     warnings.simplefilter("always", UserWarning)
     warnings.showwarning = show

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 import gencls
-from gencls.cli import options, settings
+from gencls.cli import known, options, settings
 from gencls.cli.options import Columns, Data, Reading, Sampling, Seed, choices, numbers, several
 from gencls.cli.output import check_destination, show, tell
 from gencls.cli.rows import open_rows, open_test_rows
-from gencls.cli.wording import in_command_terms
+from gencls.cli.terms import Terms, speaking
 
 RESULT_TABLES = ("results.csv", "splits.csv", "curves.csv")
 
@@ -48,7 +48,7 @@ def compare(
     ] = None,
     sampler: Annotated[
         str | None,
-        Option(metavar="NAME", help="nuts, svi or laplace, where bayes is not exact. Default: short nuts."),
+        Option(metavar="NAME", help="Where bayes is not exact: nuts (a short run is the default), svi, ..."),
     ] = None,
     sampling: Sampling,
     descent: options.Variational,
@@ -85,30 +85,24 @@ def compare(
         "methods": methods or None,
         "train_sizes": numbers("--train-sizes", train_sizes) or None,
         "n_components": numbers("--components", components) or None,
-        "covariance_type": choices("--covariance-type", covariance_type, options.COVARIANCE_TYPES) or None,
-        **_priors(choices("--prior", prior, options.PRIORS), numbers("--lam", lam)),
+        "covariance_type": choices("--covariance-type", covariance_type, known.covariance_types()) or None,
+        **_priors(choices("--prior", prior, known.priors()), numbers("--lam", lam)),
     }
     if sampler is not None or options.given(sampling) or options.given(descent):
-        name = options.choice("--sampler", sampler or "nuts", options.SAMPLERS)
+        name = options.choice("--sampler", sampler or "nuts", known.samplers())
         study["sampler"] = settings.make_solver(name, sampling, descent)
 
     rows = open_rows(data, columns, reading, needs_target=models != ["gmm"] if models else not components)
-    X, y, weights = rows.whole()
+    X, y, weights = whole = rows.whole()
+    terms = Terms(rows.lines_of(whole))
     if test is not None:
-        study["test"] = open_test_rows(test, X, y, columns, reading).whole()
+        test_rows = open_test_rows(test, X, y, columns, reading)
+        study["test"] = test_rows.whole()
+        terms = Terms(terms.lines, test_rows.lines_of(study["test"]))
     settings.use_compile_cache()
-    comparison = gencls.compare(
-        X,
-        y,
-        sample_weight=weights,
-        folds=folds,
-        repeats=repeats,
-        random_state=seed,
-        name=rows.name,
-        **study,
-    )
-    comparison.table["note"] = comparison.table["note"].map(in_command_terms)
-    comparison.notes = list(map(in_command_terms, comparison.notes))
+    with speaking(terms):
+        study |= {"folds": folds, "repeats": repeats, "random_state": seed, "name": rows.name}
+        comparison = gencls.compare(X, y, sample_weight=weights, **study)
     show(comparison)
     if out is not None:
         tell(f"Wrote {', '.join(path.name for path in comparison.save(out))} to {out}.")
@@ -121,14 +115,14 @@ def compare(
 def _priors(names: list[str], strengths: list[float]) -> dict[str, Any]:
     if not names:
         return {"lam": strengths or None}
-    if strengths and not any(name.startswith("gaussian") for name in names):
+    if strengths and not any(map(settings.takes_lam, names)):
         raise ValueError("--lam is the strength of the Gaussian prior; add gaussian to --prior, or omit it.")
     priors: list[Any] = []
     for name in names:
-        if name.startswith("gaussian"):
-            priors += [settings.make_prior(name, lam) for lam in strengths or [settings.DEFAULT_LAM]]
+        if settings.takes_lam(name) and strengths:
+            priors += [settings.make_prior(name, lam) for lam in strengths]
         else:
-            priors.append(name)
+            priors.append(name if name in ("default", "conjugate") else settings.make_prior(name, None))
     return {"priors": priors}
 
 

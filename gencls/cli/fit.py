@@ -5,14 +5,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from gencls.cli import options, settings
+from gencls.cli import known, options, settings
 from gencls.cli.account import account
 from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choice
 from gencls.cli.output import check_csv_destination, check_destination, show, tell, write_rows
 from gencls.cli.rows import Rows, open_rows
-from gencls.cli.wording import naming_lines
+from gencls.cli.terms import Lines, Terms, speaking
 
-SOLVERS = ("auto", "closed_form", "em", *options.OPTIMISERS, *options.SAMPLERS)
 MOST_CELLS_AT_ONCE = 2**22  # 32 MB of numbers. More are fitted batch by batch.
 
 
@@ -46,8 +45,8 @@ def fit(
         str,
         Option(
             metavar="NAME",
-            help="auto (exact where possible) or closed_form; em, lbfgs, adam or sgd for mle and map; "
-            "nuts, svi or laplace for bayes.",
+            help="auto (exact where possible), or one such as closed_form; em, lbfgs, adam or sgd for mle "
+            "and map; nuts, svi or laplace for bayes.",
         ),
     ] = "auto",
     descent: Descent,
@@ -69,7 +68,7 @@ def fit(
       gencls fit my.csv --model gmm --components 3 -o clusters.gencls
     """
     model, method = choice("--model", model, options.MODELS), choice("--method", method, options.METHODS)
-    prior = None if prior is None else choice("--prior", prior, options.PRIORS)
+    prior = None if prior is None else choice("--prior", prior, known.priors())
     settings.refuse_prior_without_use([method], prior, lam)
     arguments = settings.mixture_settings([model], components, covariance_type)
     for name, value, owner in (
@@ -85,7 +84,9 @@ def fit(
         raise ValueError(f"--out and --summary are both {out}; give them different names.")
     arguments |= {
         "prior": settings.make_prior(prior, lam),
-        "solver": settings.make_solver(choice("--solver", solver, SOLVERS), descent, sampling),
+        "solver": settings.make_solver(
+            choice("--solver", solver, ["auto", *known.routes()]), descent, sampling
+        ),
     }
 
     rows = open_rows(data, columns, reading, needs_target=model != "gmm", needs_every_cell=model == "lr")
@@ -97,7 +98,7 @@ def fit(
         arguments["families"] = _families(family, rows)
     settings.use_compile_cache()
     estimator = settings.make_estimator(model, method=method, random_state=seed, **arguments)
-    with naming_lines(rows.table.place, rows.line_of):
+    with speaking(Terms(Lines(rows.table.place, rows.line_of))):
         _fit(estimator, rows)
     estimates = None if summary is None else estimator.summary()
     estimator.save(out)

@@ -20,10 +20,6 @@ ESTIMATORS = {
 }
 MODELS = tuple(ESTIMATORS)
 METHODS = ("mle", "map", "bayes")
-PRIORS = ("default", "conjugate", "gaussian", "gaussian-raw")
-COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
-OPTIMISERS = ("lbfgs", "adam", "sgd")
-SAMPLERS = ("nuts", "svi", "laplace")
 
 MODEL_HELP = (
     "lr (logistic regression), lda, qda, gnb (Gaussian naive Bayes), nb (naive Bayes with a family for "
@@ -112,9 +108,9 @@ class Reading:
 class Sampling:
     """How long a sampler runs."""
 
-    warmup: Annotated[int | None, Option(metavar="N", help="Steps of adaptation per chain (nuts).")] = None
-    draws: Annotated[int | None, Option(metavar="N", help="Draws to keep; for nuts, per chain.")] = None
-    chains: Annotated[int | None, Option(metavar="N", help="Independent chains (nuts).")] = None
+    warmup: Annotated[int | None, Option(metavar="N", help="Steps to discard from each chain.")] = None
+    draws: Annotated[int | None, Option(metavar="N", help="Draws to keep, per chain if any.")] = None
+    chains: Annotated[int | None, Option(metavar="N", help="Independent chains, as of nuts.")] = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from gencls.cli import settings
 from gencls.cli.inputs import find_columns, open_data, refuse_missing_cells
 from gencls.cli.options import CsvOut, Data, ModelFile, Reading, several
 from gencls.cli.output import check_csv_destination, write_rows
-from gencls.cli.wording import naming_lines
+from gencls.cli.terms import Lines, Terms, speaking
 
 
 def predict(
@@ -54,10 +54,12 @@ def predict(
 
     levels = model.levels_
     readers = Readers(table, labels=levels if names or not levels else table.names)
+    titles = {}
     if not names:
         names = _by_position(
             model, table, [name for name in readers.columns if name not in (own_target, *kept)]
         )
+        titles = {str(position): repr(name) for position, name in enumerate(names)}
         levels = {names[int(position)]: known for position, known in levels.items()}
     times = time_readers(fit_of(model).schema, readers, table, names)
     features = readers.as_fitted([name for name in names if name not in times], levels) | times
@@ -68,7 +70,7 @@ def predict(
             X = frame.iloc[:, : len(names)].set_axis(names, axis=1)
             if isinstance(model, gencls.LogisticRegression):
                 refuse_missing_cells(table, X)
-            with naming_lines(table.place, X.index.__getitem__):
+            with speaking(Terms(Lines(table.place, X.index.__getitem__), columns=titles)):
                 scores = _scores(
                     model, X if hasattr(model, "feature_names_in_") else frame.iloc[:, : len(names)]
                 )

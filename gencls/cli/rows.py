@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from gencls.cli.inputs import find_columns, open_data, refuse_missing_cells
 from gencls.cli.options import Columns, Reading, split
 from gencls.cli.output import counted, tell
+from gencls.cli.terms import Lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,6 +67,9 @@ class Rows:
 
         (batch,) = self._batches([pd.concat(self.table.frames(self.readers))])
         return batch
+
+    def lines_of(self, batch: Batch) -> Lines:
+        return Lines(self.table.place, batch.X.index.__getitem__)
 
     def batches(self) -> Iterator[Batch]:
         with closing(self.table.frames(self.readers)) as frames:

@@ -1,10 +1,12 @@
 """Options become priors, solvers and estimators. An option that would have no effect is refused."""
 
 import dataclasses
+import inspect
 from typing import Any
 
 import gencls
-from gencls.cli.options import COVARIANCE_TYPES, ESTIMATORS, choice, flag, given
+from gencls.cli import known
+from gencls.cli.options import ESTIMATORS, choice, flag, given
 
 DEFAULT_LAM = 0.5
 
@@ -36,7 +38,7 @@ def mixture_settings(
         return {}
     if components is None:
         raise ValueError("--model gmm needs the number of components, as in --components 3.")
-    shape = choice("--covariance-type", covariance_type or "full", COVARIANCE_TYPES)
+    shape = choice("--covariance-type", covariance_type or "full", known.covariance_types())
     return {"n_components": components, "covariance_type": shape}
 
 
@@ -45,11 +47,20 @@ def make_prior(name: str | None, lam: float | None) -> Any:
     from gencls import priors
 
     name = name or ("default" if lam is None else "gaussian")
-    if name.startswith("gaussian"):
+    if name in ("gaussian", "gaussian-raw"):
         return priors.Gaussian(DEFAULT_LAM if lam is None else lam, standardize=name == "gaussian")
-    if lam is not None:
+    if lam is not None and not takes_lam(name):
         raise ValueError(f"--lam is the strength of the Gaussian prior; omit it or --prior {name}.")
+    if kind := known.coefficient_priors().get(name):
+        # A prior's own default strength stands, if it has one.
+        strength = getattr(kind, "lam", DEFAULT_LAM) if lam is None else lam
+        return kind(**({"lam": strength} if takes_lam(name) else {}))
     return priors.Conjugate() if name == "conjugate" else None
+
+
+def takes_lam(prior: str) -> bool:
+    kind = known.coefficient_priors().get(prior.removesuffix("-raw"))
+    return kind is not None and "lam" in inspect.signature(kind).parameters
 
 
 def refuse_prior_without_use(methods: list[str], *options: object) -> None:
@@ -64,9 +75,7 @@ def make_solver(name: str, *groups: Any) -> Any:
         return name
     if name == "auto":
         raise ValueError(f"{flag(next(iter(options)))} is a solver's setting; name the --solver too.")
-    from gencls.fitting.routes.route import ROUTES
-
-    solver: Any = ROUTES[name].settings
+    solver: Any = known.routes()[name].settings
     for option, value in options.items():
         field = "max_iter" if option == "steps" and hasattr(solver, "max_iter") else option
         if not hasattr(solver, field):

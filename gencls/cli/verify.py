@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 import gencls
-from gencls.cli import options, settings
+from gencls.cli import known, options, settings
 from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choice, choices, several
 from gencls.cli.output import WIDTH, counted, show, tell
 from gencls.cli.rows import Batch, Rows, open_rows
-from gencls.cli.wording import naming_lines
+from gencls.cli.terms import Terms, speaking
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def verify(
         str | None,
         Option(
             metavar="NAME",
-            help="The solver on trial: lbfgs (the default), adam or sgd for mle and map; "
+            help="The solver on trial, such as lbfgs (the default), adam or sgd for mle and map; "
             "nuts (the default), svi or laplace for bayes.",
         ),
     ] = None,
@@ -63,8 +63,8 @@ def verify(
       gencls verify iris --model qda --steps 3            too few: see it fail
     """
     models = choices("--model", model, options.MODELS)
-    solver = None if solver is None else choice("--solver", solver, options.OPTIMISERS + options.SAMPLERS)
-    prior = None if prior is None else choice("--prior", prior, options.PRIORS)
+    solver = None if solver is None else choice("--solver", solver, _on_trial())
+    prior = None if prior is None else choice("--prior", prior, known.priors())
     methods = _methods(choices("--method", method, options.METHODS), solver, (prior, lam) != (None, None))
     settings.refuse_prior_without_use(methods, prior, lam)
     mixture = settings.mixture_settings(models, components, covariance_type)
@@ -90,18 +90,24 @@ def verify(
                 )
                 checks.append(Check(name, how, prior_name, estimator))
 
-    with naming_lines(rows.table.place, rows.line_of):
+    with speaking(Terms(rows.lines_of(whole))):
         outcomes = _run(checks, whole)
     show(_table(rows.name, checks, outcomes))
     if not all(outcome.passed for outcome in outcomes):
         raise Exit(1)
 
 
+def _on_trial(method: str | None = None) -> list[str]:
+    """Only a solver that sees nothing but the program can be put on trial."""
+    routes = known.routes().items()
+    return [name for name, route in routes if route.is_generic and method in (None, *route.methods)]
+
+
 def _methods(asked: list[str], solver: str | None, has_prior: bool) -> list[str]:
-    possible = ["bayes"] if solver in options.SAMPLERS else ["mle", "map"]
+    possible = ["mle", "map"] if solver is None else known.routes()[solver].methods
     for method in asked:
         if solver is not None and method not in possible:
-            able = options.SAMPLERS if method == "bayes" else options.OPTIMISERS
+            able = _on_trial(method)
             raise ValueError(f"--solver {solver} cannot do --method {method}; choose {', '.join(able)}.")
     return asked or [method for method in possible if method != "mle" or not has_prior]
 
