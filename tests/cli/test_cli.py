@@ -3,7 +3,7 @@
 import io
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import gencls
+from gencls import priors, solvers
 from gencls.cli import main
+from gencls.families.coefficients import COEFFICIENT_PRIORS
+from gencls.families.covariance import COVARIANCES
+from gencls.fitting.routes.route import ROUTES
 
 DIABETES = (
     "age,exercise,diabetes\n25,Low,No\n40,Medium,Yes\n35,High,No\n50,Low,Yes\n45,Medium,Yes\n60,High,No\n"
@@ -200,6 +204,62 @@ def test_compare_on_a_test_file(run, table):
     assert results["log_loss"]["none"] == pytest.approx(expected)
 
 
+def test_compare_names_the_line_of_a_row_in_a_fold(run, table):
+    table.loc[31, "v"] = 1e200
+    table.assign(count=np.arange(40) % 3).to_csv("far.csv", index=False)  # Weight 0 moves the later rows.
+    compared = run("compare far.csv --target kind --weight count --model gnb --method mle -o out")
+    said = "far.csv, line 33: This row lies too far from the training data"
+    assert pd.read_csv("out/splits.csv")["note"].str.startswith(said).sum() == 1
+    assert "row 0" not in compared.out
+
+
+def test_compare_names_the_line_of_a_test_row_in_all_it_writes(run, table):
+    save("test.csv", "u,v,kind\n0,0,a\n1,1,\n\n1,1e200,b\n")
+    compared = run("compare data.csv --target kind --model gnb --method mle --test test.csv -o out")
+    assert compared.status == 1
+    written = [Path("out", name) for name in ("results.csv", "splits.csv", "results.tex", "report.html")]
+    for text in compared.out, *(path.read_text(encoding="utf-8") for path in written):
+        assert "test.csv, line 5: In the test set: This row lies too far" in text
+
+
+def test_compare_advises_options_in_all_it_writes(run, table):
+    line = "compare data.csv --target kind --model lr --method bayes --folds 2 -o out"
+    run(line, *["--warmup", "0", "--draws", "4", "--chains", "1"])
+    for name in "results.csv", "splits.csv", "report.html":
+        assert "Raise --warmup and --draws" in Path("out", name).read_text(encoding="utf-8")
+
+
+def test_predict_names_the_files_column_for_one_known_by_position(run):
+    model = gencls.NaiveBayes(families="poisson").fit(
+        np.array([[1, 2], [3, 1], [2, 5], [0, 4]]), list("aabb")
+    )
+    model.save("model")
+    save("new.csv", "calls,visits\n1,2\n1,-2\n")
+    assert "new.csv, line 3: Column 'visits' holds -2. " in run("predict model new.csv").err
+
+
+def test_options_take_whatever_the_library_lists(run, table, monkeypatch):
+    monkeypatch.setitem(ROUTES, "chained", type(ROUTES["nuts"])(solvers.NUTS(target_accept=0.7)))
+    monkeypatch.setitem(COVARIANCES, "round", replace(COVARIANCES["spherical"], name="round"))
+    monkeypatch.setitem(COEFFICIENT_PRIORS, "shrunk", COEFFICIENT_PRIORS["gaussian"])
+    asked = []
+
+    def record(*arguments, **settings):
+        asked.append(settings)
+        raise ValueError("That is far enough.")
+
+    for name in "compare", "LogisticRegression", "GaussianMixture":
+        monkeypatch.setattr(gencls, name, record)
+    chains, expected = "--warmup 7 --draws 8 --chains 2", solvers.NUTS(7, 8, 2, target_accept=0.7)
+    run(f"{FIT} lr --method bayes --solver chained {chains} --prior shrunk --lam 3")
+    run(f"{FIT} gmm --components 2 --covariance-type round")
+    run(f"compare data.csv --target kind --sampler chained {chains} --prior shrunk --lam 1,2")
+    logistic, mixture, study = asked
+    assert (logistic["solver"], logistic["prior"]) == (expected, priors.Gaussian(3))
+    assert mixture["covariance_type"] == "round"
+    assert (study["sampler"], study["priors"]) == (expected, [priors.Gaussian(1), priors.Gaussian(2)])
+
+
 def test_verify_passes_and_can_fail(run, table):
     passed = run("verify data.csv --target kind --model gnb --method mle")
     assert (passed.status, "MISS" in passed.out) == (0, False)
@@ -277,6 +337,14 @@ FIT = "fit data.csv --target kind -o model --model"
         (f"{FIT} gmm --components 41", "--components 41 needs at least as many rows, and the data has 40."),
         (f"{FIT} nb --family v=poisson", "data.csv, line 2: Column 'v' holds -0.132105. "),
         ("compare iris --folds 51", "--folds 51 is more than"),
+        ("compare iris --folds 3 --test iris", "Give --folds or --test, not both"),
+        ("compare iris --method mle --sampler svi", "--sampler is for posteriors"),
+        ("compare iris --sampler em", "--sampler cannot be 'em'; choose from "),
+        ("compare iris --train-sizes 500", "--train-sizes asks for 500 rows"),
+        ("verify iris --solver em", "--solver cannot be 'em'; choose from lbfgs"),
+        (f"{FIT} nb --family v=lam", "--family for 'v' must be one of"),
+        (f"{FIT} lda --method bayes --lam 0", "--lam 0 is a flat prior"),
+        ("sample data.csv", "Such files come from `gencls fit`."),
     ],
 )
 def test_an_error_is_one_line_and_writes_nothing(run, table, line, message):
