@@ -11,6 +11,8 @@ from typing import Any
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded to be found.
 from threadpoolctl import ThreadpoolController
 
+FEW_COLUMNS = 256
+
 
 @cache
 def _libraries() -> list[Any]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 import jax
@@ -43,4 +44,5 @@ def in_parallel(function: Callable[[Job], Answer], jobs: Sequence[Job], workers:
     if len(jobs) == 1:
         return [function(jobs[0])]
     with ThreadPoolExecutor(workers or worker_count()) as pool:
-        return list(pool.map(function, jobs))
+        context = copy_context()
+        return list(pool.map(lambda job: context.copy().run(function, job), jobs))

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
+from itertools import compress
 from os import PathLike
 from typing import Any, Self
 
@@ -15,6 +17,7 @@ from sklearn.utils import check_array
 
 from gencls.data import times
 from gencls.data.records import frame_of_records
+from gencls.messages import Column, Row, Wording, say
 
 NUMBER, FLAG, TIME, DURATION, LEVELS = "number", "flag", "time", "duration", "levels"
 NUMERIC_CONTENT = {"integer", "floating", "mixed-integer-float", "decimal"}
@@ -45,9 +48,13 @@ class Cells:
     def is_frame(self) -> bool:
         return isinstance(self.values, pd.DataFrame)
 
+    @cached_property
+    def _columns(self) -> list[pd.Series]:
+        return [column for _, column in self.values.items()]
+
     def column(self, index: int) -> pd.Series:
         if self.is_frame:
-            return self.values.iloc[:, index]
+            return self._columns[index]
         column = np.asarray(self.values)[:, index]
         return pd.Series(column.astype(column.dtype.newbyteorder("="), copy=False), copy=False)
 
@@ -104,7 +111,7 @@ def as_pandas(column: nw.Series) -> pd.Series:
 
 def _of_frame(frame: pd.DataFrame, container: str) -> Cells:
     if 0 in frame.shape:
-        raise ValueError(f"X is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns.")
+        raise ValueError(say("{X} is empty: it has {} rows and {} columns.", *frame.shape))
     if frame.columns.has_duplicates:
         raise ValueError(
             f"X has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}."
@@ -179,6 +186,18 @@ def _holds_enums(column: pd.Series) -> bool:
     return all(isinstance(cell, Enum) for cell in column.dropna())
 
 
+def factorised(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's index, or −1, among the values that occur. Those of a category keep their order."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        codes, found = pd.factorize(column)
+        return codes, found.tolist()
+    codes, categories = column.array.codes, column.dtype.categories.tolist()
+    occurs = np.zeros(len(categories) + 1, bool)
+    occurs[codes] = True
+    ranks = np.append(occurs[:-1].cumsum() - 1, -1).astype(codes.dtype)
+    return ranks[codes], list(compress(categories, occurs))
+
+
 def is_empty(column: pd.Series) -> bool:
     return pd.isna(column.iat[0]) is True and column.count() == 0
 
@@ -196,12 +215,14 @@ def as_numbers(column: pd.Series, name: str) -> np.ndarray:
         try:
             float(cell)
         except TypeError as error:
-            raise TypeError(f"Column {name} holds {cell!r} in row {row}: {error}.") from None
+            raise TypeError(say("Column {} holds {!r}{}: {}.", Column(name), cell, Row(row), error)) from None
         except ValueError:
-            raise ValueError(
-                f"Column {name} is read as numbers, but holds {cell!r} in row {row}. Correct that cell, "
-                "make it NaN if it is missing, or fit with astype('category') if the column holds labels."
-            ) from None
+            found = say("Column {} is read as numbers, but holds {!r}{}. ", Column(name), cell, Row(row))
+            remedy = Wording(
+                "make it NaN if it is missing, or fit with astype('category') if the column holds labels",
+                "empty it if it is missing, or fit with --categorical if the column holds labels",
+            )
+            raise ValueError(say("{}Correct that cell, {}.", found, remedy)) from None
     raise ValueError(f"Column {name} cannot be read as numbers.")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gencls.data.cells import factorised
 from gencls.data.matching import match
 
 
@@ -38,8 +39,7 @@ class Encoded:
 
 def level_codes(column: pd.Series, levels: tuple[Any, ...], title: str) -> np.ndarray:
     """Each cell's index among the levels, matched by label, or −1."""
-    codes, found = pd.factorize(column)
-    given = found.tolist()
+    codes, given = factorised(column)
     matched = match(given, levels)
     # With text on one side only, every level would count as unseen and be skipped in silence.
     if len(levels) > 1 and (matched < 0).all() and differ_in_type(given, levels):

@@ -11,7 +11,18 @@ import numpy as np
 import pandas as pd
 
 from gencls.compute.matrix import MOST_CELLS_COPIED, Matrix
-from gencls.data.cells import DURATION, FLAG, LEVELS, NUMBER, TIME, Cells, as_floats, is_empty, kind_of
+from gencls.data.cells import (
+    DURATION,
+    FLAG,
+    LEVELS,
+    NUMBER,
+    TIME,
+    Cells,
+    as_floats,
+    factorised,
+    is_empty,
+    kind_of,
+)
 from gencls.data.encoding import Encoded, level_codes
 from gencls.data.labels import refuse_identifiers, sorted_order
 from gencls.data.matching import warn_of_no_known_level
@@ -43,7 +54,7 @@ class Schema:
         """Take levels from `rows` (default: all). `kinds` overrides how some columns are read."""
         width, unseen = cells.values.shape[1], []
         if cells.is_frame:
-            columns = [column for _, column in cells.values.items()]
+            columns = list(map(cells.column, range(width)))
             found = [
                 kinds.get(j) or kind_of(column, _title(cells.names, j)) for j, column in enumerate(columns)
             ]
@@ -238,7 +249,7 @@ def _title(names: tuple[Any, ...] | None, position: int) -> str:
 
 def _levels(column: pd.Series) -> tuple[Any, ...]:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return tuple(column.cat.remove_unused_categories().cat.categories.tolist())
+        return tuple(factorised(column)[1])
     found = np.asarray(column.dropna().drop_duplicates().astype(object))
     return tuple(
         level.item() if isinstance(level, np.generic) else level for level in found[sorted_order(found)]

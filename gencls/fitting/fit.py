@@ -1,6 +1,7 @@
 """One fit, from an estimator's settings and its rows."""
 
 import time
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gencls.checks import check_choice, check_seed, seed_from
 from gencls.compute.batches import Place
+from gencls.compute.blas import FEW_COLUMNS, one_blas_thread
 from gencls.compute.devices import device_name
 from gencls.compute.processes import from_each
 from gencls.data.dataset import Dataset
@@ -16,6 +18,7 @@ from gencls.fitted.fit import Fitted
 from gencls.fitting.goal import METHODS, RIDGE, Goal
 from gencls.fitting.plan import Plan, Recipe, refuse_all_constant
 from gencls.fitting.routes.route import choose, read_solver, successor
+from gencls.messages import Message, Setting, say
 from gencls.result import Report
 from gencls.settings import Prior
 
@@ -33,9 +36,8 @@ def read_goal(method: Any, prior: Any, solver: Any, random_state: Any, default_p
         method, None if method == "mle" else prior or default_prior, read_solver(solver), random_state
     )
     if method == "bayes" and prior is not None and goal.is_flat:
-        raise ValueError(
-            "lam=0 is a flat prior, under which the posterior need not exist. Use a positive lam."
-        )
+        template = "{} is a flat prior, under which the posterior need not exist. Use a positive {lam}."
+        raise ValueError(say(template, Setting("lam", (0,))))
     return goal
 
 
@@ -53,7 +55,9 @@ def fit_dataset(recipe: Recipe, data: Dataset, target_name: str | None, started:
     refuse_all_constant(data.schema.width)
     seed = seed_from(recipe.goal.random_state)
     if data.batches.place is not Place.PROCESSES:
-        return carry_out(recipe.plan(data, seed), target_name, started)
+        # On small matrices, more threads only wait for each other.
+        with one_blas_thread if data.is_small and data.schema.width <= FEW_COLUMNS else nullcontext():
+            return carry_out(recipe.plan(data, seed), target_name, started)
     # A later summary or save on one process must not need the others.
     return carry_out(recipe.plan(data, int(from_each(lambda: seed)[0])), target_name, started).without_rows()
 
@@ -87,7 +91,8 @@ def _no_estimate(report: Report, remedy: str) -> str:
     reached = (
         "is the fit" if report.converged else f"is where {report.n_iter} steps stopped, short of the fit"
     )
-    return (
+    return Message(
         f"No estimate exists: {report.degenerate}. This model {reached} under a ridge of {RIDGE:g} "
-        f"in standardised units, and is likely to be overconfident. {remedy}"
+        "in standardised units, and is likely to be overconfident. ",
+        remedy,
     )

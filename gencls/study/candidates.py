@@ -1,7 +1,7 @@
 """The rows of the table: each model under each method and prior, and the baselines."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.base import clone
@@ -17,6 +17,8 @@ from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.families.coefficients import coefficient_prior
 from gencls.fitting.fit import read_goal
 from gencls.fitting.goal import METHODS
+from gencls.messages import Wording, say
+from gencls.settings import Solver
 from gencls.study.baselines import baseline_preparation, check_baseline
 from gencls.study.catalogue import by_unique_name, chosen_priors, named_models, prior_name
 from gencls.study.dataset import StudyData
@@ -36,6 +38,8 @@ class Candidate:
     prior: str
     estimator: Any
     preparation: Preparation
+    next_solver: Solver | None = None
+    """For a fit whose chains have not mixed, if the study chose its sampler."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -44,6 +48,10 @@ class Candidate:
     @property
     def is_baseline(self) -> bool:
         return self.method == BASELINE
+
+    @property
+    def is_own_program(self) -> bool:
+        return isinstance(self.estimator, Classifier)
 
     @property
     def is_density(self) -> bool:
@@ -97,7 +105,11 @@ def choose_candidates(
             notes.append(f"{name} runs under each method, not only its own {model.method!r}.")
         notes += share_solver(name, model.solver, [row.estimator for row in rows])
         candidates += rows
-    notes += assign_sampler([(one.model, one.estimator) for one in candidates], data, sampler)
+    next_solvers, on_samplers = assign_sampler(
+        [(one.model, one.estimator, one.preparation) for one in candidates], data, sampler
+    )
+    candidates = [replace(one, next_solver=next_solvers.get(at)) for at, one in enumerate(candidates)]
+    notes += on_samplers
     return candidates + _baselines(baselines, named, data, for_density), notes
 
 
@@ -126,7 +138,8 @@ def _check_kinds(named: dict[str, Any], data: StudyData) -> bool:
     if classifiers and len(classifiers) < len(named):
         raise ValueError("A mixture is scored by p(x) and a classifier by p(y | x). Compare them separately.")
     if classifiers and data.classes is None:
-        raise ValueError(f"{classifiers[0]} needs class labels. Give them as y, or use a mixture.")
+        how = Wording("as y", "with --target")
+        raise ValueError(say("{} needs class labels. Give them {}, or use a mixture.", classifiers[0], how))
     return not classifiers
 
 
@@ -137,7 +150,7 @@ def _priors_by_method(
     takes_prior = with_prior and not all(isinstance(model, Classifier) for model in named.values())
     if not takes_prior and (given is not None or lam is not None):
         reason = "a Classifier's program states its own" if with_prior else "the method 'mle' has none"
-        raise ValueError(f"priors and lam choose a prior, but {reason}. Drop them.")
+        raise ValueError(say("{priors} and {lam} choose a prior, but {}. Drop them.", reason))
     if given is None:
         names = {"map": ["gaussian", "default"], "bayes": ["default"]}
     else:
@@ -145,7 +158,9 @@ def _priors_by_method(
     in_use = [prior.lower() for method in with_prior for prior in names[method] if isinstance(prior, str)]
     if lam is not None and "gaussian" not in in_use:
         raise ValueError(
-            "lam applies to the prior 'gaussian', which no row uses. Add it to priors, or drop lam."
+            say(
+                "{lam} applies to the prior 'gaussian', which no row uses. Add it to {priors}, or drop {lam}."
+            )
         )
     return {method: chosen_priors(names[method], lam) for method in with_prior}
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from gencls.compute.memory import require_memory
-from gencls.data.cells import LEVELS, as_floats
+from gencls.data.cells import LEVELS, as_floats, factorised
 from gencls.data.labels import sorted_order
 from gencls.data.matching import match
 from gencls.study.dataset import StudyData
@@ -65,13 +65,19 @@ def _known_levels(columns: list[pd.Series], weights: np.ndarray) -> list[Any]:
     levels = _in_order(columns[0])
     if not levels:
         return [np.zeros(len(column)) for column in columns]
-    found = [np.append(match(own.tolist(), levels), -1)[codes] for codes, own in map(pd.factorize, columns)]
+    found = [np.append(match(own, levels), -1)[codes] for codes, own in map(factorised, columns)]
     seen = found[0] >= 0
     commonest = np.bincount(found[0][seen], weights[seen]).argmax()
-    return [pd.Categorical.from_codes(np.where(own < 0, commonest, own), levels) for own in found]
+    dtype = pd.CategoricalDtype(levels)
+    return [
+        pd.Categorical.from_codes(np.where(own < 0, commonest, own), dtype=dtype, validate=False)
+        for own in found
+    ]
 
 
 def _in_order(column: pd.Series) -> list[Any]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return factorised(column)[1]
     try:
         return pd.factorize(column, sort=True)[1].tolist()
     except TypeError:  # The members of an Enum have no order.

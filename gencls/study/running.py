@@ -1,15 +1,27 @@
 """Running a study: each candidate on each split, on all rows, and along its learning curve."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
+from gencls.compute.devices import in_parallel, on_cpu
+from gencls.compute.matrix import MOST_CELLS_COPIED
+from gencls.estimators.access import is_built_in
+from gencls.fitting.routes.route import route_of
 from gencls.progress import progress
+from gencls.settings import Solver
 from gencls.study.batches import Scored, score_in_batches
 from gencls.study.candidates import Candidate
+from gencls.study.hearing import hearing
 from gencls.study.outcome import Outcome, attempt, run_split
 from gencls.study.splits import Plan, Split
+from gencls.text import printable
+
+T = TypeVar("T")
+Job = tuple[Candidate, Split | None]
+"""With no split, it is the fit to all rows."""
 
 
 @dataclass(frozen=True)
@@ -36,23 +48,55 @@ class Study:
 
 def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
     per_candidate = len(plan.splits) + len(plan.curve_splits) + 1
-    with progress("Comparing", len(candidates) * per_candidate) as advance:
-        return Study(plan, [_run_candidate(one, plan, seed, advance) for one in candidates], seed)
+    with progress("Comparing", len(candidates) * per_candidate) as advance, hearing():
+
+        def fit(job: Job) -> tuple[Outcome, Any]:
+            candidate, split = job
+            advance(0, printable(" ".join(candidate.key)))
+            done = (
+                attempt(candidate, plan.data, None, seed)
+                if split is None
+                else run_split(candidate, plan, split, seed)
+            )
+            advance(1)
+            return done if split is None or plan.test_set is not None else (done[0], None)
+
+        # The fits to all rows are not timed, so they go side by side, and most compiling with them.
+        own = [one for one in candidates if not one.is_baseline and plan.test_set is None]
+        advance(len(candidates) - len(own))
+        finals = dict(
+            zip((one.key for one in own), _all_of(fit, [(one, None) for one in own], plan), strict=True)
+        )
+        records = []
+        for one in candidates:
+            jobs: list[Job] = [(one, split) for split in plan.splits]
+            done = _all_of(fit, jobs, plan) if _runs_compiled_chains(one) else list(map(fit, jobs))
+            outcomes = [outcome for outcome, _ in done]
+            # With a test set, the one split has trained on all rows.
+            final, fitted = (None, None) if one.is_baseline else finals.get(one.key, done[-1])
+            records.append(
+                Record(one, outcomes, _run_curves(one, plan, seed, outcomes, advance), final, fitted)
+            )
+        return Study(plan, records, seed)
 
 
-def _run_candidate(candidate: Candidate, plan: Plan, seed: int, advance: Callable[[int], None]) -> Record:
-    outcomes = []
-    for split in plan.splits:
-        outcome, fitted = run_split(candidate, plan, split, seed)
-        outcomes.append(outcome)
-        advance(1)
-    final: Outcome | None = outcomes[-1]  # With a test set, the one split has trained on all rows.
-    if candidate.is_baseline:
-        final, fitted = None, None
-    elif plan.test_set is None:
-        final, fitted = attempt(candidate, plan.data, None, seed)
-    advance(1)
-    return Record(candidate, outcomes, _run_curves(candidate, plan, seed, outcomes, advance), final, fitted)
+def _all_of(fit: Callable[[Job], T], jobs: list[Job], plan: Plan) -> list[T]:
+    """Side by side, unless they are large or hold code of the user's, which may not expect threads."""
+    is_small = math.prod(plan.data.X.shape) <= MOST_CELLS_COPIED
+    if (
+        jobs
+        and is_small
+        and on_cpu()
+        and all(is_built_in(one.estimator) and not one.is_own_program for one, _ in jobs)
+    ):
+        return in_parallel(fit, jobs)
+    return list(map(fit, jobs))
+
+
+def _runs_compiled_chains(candidate: Candidate) -> bool:
+    """Those each keep one core busy and leave Python free, so that running several hardly changes their times."""
+    solver = getattr(candidate.estimator, "solver", None)
+    return isinstance(solver, Solver) and route_of(solver).has_chains and route_of(solver).is_generic
 
 
 def _run_curves(

@@ -6,9 +6,11 @@ from typing import Any
 from gencls.checks import check_choice
 from gencls.estimators.access import recipe_of
 from gencls.estimators.base import Estimator
-from gencls.fitting.routes.route import ROUTES, Route, choose, read_solver, route_of
+from gencls.fitting.routes.route import ROUTES, Route, choose, read_solver, route_of, successor
+from gencls.messages import say
 from gencls.settings import Solver
 from gencls.study.dataset import StudyData
+from gencls.study.preparation import Preparation
 
 
 def share_solver(name: str, solver: Any, estimators: list[Estimator]) -> list[str]:
@@ -26,34 +28,42 @@ def share_solver(name: str, solver: Any, estimators: list[Estimator]) -> list[st
     return [f"{name} uses its own solver for {' and '.join(served)} only."] if unserved else []
 
 
-def assign_sampler(named: list[tuple[str, Estimator]], data: StudyData, sampler: Any) -> list[str]:
-    """Each Bayesian row with no closed form and no solver gets `sampler`, or a short run of its usual one."""
-    given, by_settings = _read_sampler(sampler), dict[Solver, list[str]]()
-    for name, estimator in named:
-        if (
-            estimator.method == "bayes"
-            and estimator.solver == "auto"
-            and (usual := _sampler_of(estimator, data))
-        ):
-            estimator.set_params(solver=given or usual.for_study())
-            by_settings.setdefault(estimator.solver, []).append(name)
+def assign_sampler(
+    rows: list[tuple[str, Estimator, Preparation]], data: StudyData, sampler: Any
+) -> tuple[dict[int, Solver], list[str]]:
+    """Each Bayesian row with no closed form and no solver gets `sampler`, or a short run of its usual one.
+
+    Returns what to try next in the rows whose usual one gives way, and notes.
+    """
+    given, by_settings, next_solvers = _read_sampler(sampler), dict[Solver, list[str]](), {}
+    for at, (name, estimator, preparation) in enumerate(rows):
+        is_open = estimator.method == "bayes" and estimator.solver == "auto"
+        if not is_open or not (routes := _samplers_of(estimator, preparation, data)):
+            continue
+        estimator.set_params(solver=given or routes[0].for_study())
+        by_settings.setdefault(estimator.solver, []).append(name)
+        if given is None and len(routes) > 1:
+            next_solvers[at] = routes[1].for_study()
     if given and not by_settings:
-        raise ValueError("sampler is for posteriors with no closed form, and no row needs one. Drop it.")
-    return [
+        raise ValueError(
+            say("{sampler} is for posteriors with no closed form, and no row needs one. Drop it.")
+        )
+    return next_solvers, [
         f"Bayes for {', '.join(dict.fromkeys(names))}: {route_of(settings).describe()}."
         for settings, names in by_settings.items()
     ]
 
 
-def _sampler_of(estimator: Estimator, data: StudyData) -> Route | None:
+def _samplers_of(estimator: Estimator, preparation: Preparation, data: StudyData) -> list[Route]:
     """None under a closed form; and if anything is wrong with the rows, which its fits are left to say."""
     with warnings.catch_warnings(action="ignore"):
         try:
-            recipe = recipe_of(estimator)
-            route = choose(recipe.plan(recipe.intake.whole(data.X, data.labels, data.weights), 0))
+            recipe, (X,) = recipe_of(estimator), preparation.apply(data, [])
+            plan = recipe.plan(recipe.intake.whole(X, data.labels, data.weights), 0)
+            route = choose(plan)
+            return list(filter(None, [route, successor(route, plan)])) if route.is_sampler else []
         except (TypeError, ValueError, MemoryError):
-            return None
-    return route if route.is_sampler else None
+            return []
 
 
 def _read_sampler(sampler: Any) -> Solver | None:

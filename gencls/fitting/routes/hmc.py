@@ -10,6 +10,7 @@ from gencls.fitting.routes.route import register
 from gencls.inference import hmc
 from gencls.inference.laplace import MOST_PARAMETERS_TO_WHITEN
 from gencls.inference.objective import Objective
+from gencls.messages import Wording, say
 from gencls.result import Report, Result
 from gencls.solvers import HMC
 
@@ -41,10 +42,12 @@ class HMCRoute(Sampler[HMC]):
 
     def describe(self) -> str:
         own = self.settings
-        return f"HMC, {own.chains} chains of {own.draws} draws after {own.warmup} of warm-up"
+        longer = f", and longer until {own.min_ess} are effective" if own.min_ess else ""
+        return f"HMC, {own.chains} chains of {own.draws} draws after {own.warmup} of warm-up{longer}"
 
     def trouble(self, report: Report) -> str:
-        return unmixed(report, "Use solver='nuts', give solvers.HMC more warmup and draws")
+        more = Wording("give solvers.HMC more warmup and draws", "raise --warmup and --draws")
+        return unmixed(report, say("Use {solver}, {}", more, solver="nuts"))
 
 
 register("hmc", HMCRoute(HMC()))
