@@ -2,6 +2,8 @@
 
 jaxlib splits a batched LAPACK call over XLA's thread pool and blocks until it is done. When such calls
 occupy every thread, as two can on two cores, the process hangs for good. A single matrix is never split.
+
+`whitener`, `eigh` and all that is built on them also take NumPy arrays, and then compile nothing.
 """
 
 from collections.abc import Callable
@@ -9,8 +11,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.custom_batching import custom_vmap
 from jax.scipy.linalg import solve_triangular
+
+from gencls.arrays import Array, namespace
 
 
 def _one_at_a_time(of_matrix: Callable[[Any], Any], of_number: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -38,21 +43,46 @@ def _inverse_root(matrices: Any) -> Any:
 
 
 cholesky = _one_at_a_time(jnp.linalg.cholesky, jnp.sqrt)
-eigh = _one_at_a_time(
+_eigh = _one_at_a_time(
     lambda matrices: tuple(jnp.linalg.eigh(matrices)), lambda x: (x[..., 0], jnp.ones_like(x))
 )
 _whitener = _one_at_a_time(_inverse_root, lambda x: 1 / jnp.sqrt(x))
 
 
-@jax.custom_jvp
-def whitener(matrices: Any) -> Any:
+def eigh(matrices: Any) -> tuple[Any, Any]:
+    if not isinstance(matrices, np.ndarray):
+        return _eigh(matrices)
+    if matrices.shape[-1] == 1:
+        return matrices[..., 0], np.ones_like(matrices)
+    is_finite = np.isfinite(matrices).all((-2, -1), keepdims=True)  # NumPy would refuse the whole stack.
+    sizes, axes = np.linalg.eigh(np.where(is_finite, matrices, 0.0))
+    return np.where(is_finite[..., 0], sizes, np.nan), axes
+
+
+def whitener(matrices: Array) -> Any:
     """The lower triangular W with W Σ Wᵀ = I, so that Σ⁻¹ = Wᵀ W. It is NaN unless Σ is positive definite."""
+    return _numpy_whitener(matrices) if isinstance(matrices, np.ndarray) else _traced_whitener(matrices)
+
+
+def _numpy_whitener(matrices: np.ndarray) -> np.ndarray:
+    if matrices.shape[-1] == 1:
+        return 1 / np.sqrt(matrices)
+    try:  # An upper triangle is inverted without pivoting, so its zeros stay exact.
+        return np.linalg.inv(np.linalg.cholesky(matrices).mT).mT
+    except np.linalg.LinAlgError:  # One bad matrix must not spoil the others.
+        if matrices.ndim == 2:
+            return np.full_like(matrices, np.nan)
+        return np.stack([_numpy_whitener(part) for part in matrices])
+
+
+@jax.custom_jvp
+def _traced_whitener(matrices: Any) -> Any:
     return _whitener(matrices)
 
 
-@whitener.defjvp
+@_traced_whitener.defjvp
 def _(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:
-    W, side = whitener(primals[0]), primals[0].shape[-1]
+    W, side = _traced_whitener(primals[0]), primals[0].shape[-1]
     change = W @ tangents[0] @ W.mT
     lower_half = (jnp.tri(side, dtype=W.dtype) - jnp.eye(side, dtype=W.dtype) / 2) / 2
     return W, -((change + change.mT) * lower_half) @ W
@@ -60,7 +90,7 @@ def _(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:
 
 def log_det_from(W: Any) -> Any:
     """log |Σ|, from its whitener."""
-    return -2 * jnp.log(jnp.diagonal(W, 0, -2, -1)).sum(-1)
+    return -2 * namespace(W).log(W.diagonal(0, -2, -1)).sum(-1)
 
 
 def log_det(matrices: Any) -> Any:

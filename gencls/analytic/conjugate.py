@@ -8,6 +8,7 @@ from jax.scipy.special import multigammaln
 
 from gencls.analytic.moments import Moments
 from gencls.analytic.structure import Structure
+from gencls.arrays import sum_each
 from gencls.hyperparameters import NormalInverseWishart
 from gencls.linalg import log_det, normal_misfit
 from gencls.result import Params
@@ -25,21 +26,21 @@ class NormalPosterior(NamedTuple):
 
 
 def update(structure: Structure, moments: Moments, prior: NormalInverseWishart) -> NormalPosterior:
-    kappa = prior.kappa + moments.seen
+    kappa, stack = prior.kappa + moments.seen, moments.mean.shape[:-2]
     mean = prior.mean + moments.seen / kappa * (moments.mean - prior.mean)
-    within = structure.pool(structure.matrices(moments.scatter))
+    within = structure.pooled_scatter(moments.scatter, stack)
     offset = structure.vectors(moments.mean - prior.mean)
     psi = (
         structure.matrices(prior.psi)
         + within
         + structure.pooled_outer(prior.kappa * moments.seen / kappa, offset)
     )
-    return NormalPosterior(mean, kappa, prior.nu + structure.pool(moments.seen), psi)
+    return NormalPosterior(mean, kappa, prior.nu + structure.pool(moments.seen, stack), psi)
 
 
 def mode_divisor(structure: Structure, posterior: NormalPosterior) -> Any:
     """Each mean that hangs on a covariance adds one to the inverse-Wishart's ν + p + 1."""
-    return posterior.nu + posterior.psi.shape[-1] + 1 + structure.pool(jnp.ones_like(posterior.kappa))
+    return posterior.nu + posterior.psi.shape[-1] + 1 + structure.pool(np.ones(posterior.kappa.shape[-2:]))
 
 
 def mode(structure: Structure, posterior: NormalPosterior) -> Params:
@@ -70,11 +71,11 @@ def log_evidence(structure: Structure, moments: Moments, prior: NormalInverseWis
 
 def log_prior(structure: Structure, params: Params, prior: NormalInverseWishart) -> Any:
     """Up to a constant."""
-    spread, offset = structure.matrices(params[structure.site]), structure.vectors(params["mu"] - prior.mean)
-    each_mean = jnp.ones(offset.shape[:2])
+    stack, offset = params["mu"].shape[:-2], structure.vectors(params["mu"] - prior.mean)
+    spread, each_mean = structure.matrices(params[structure.site], stack), np.ones(offset.shape[-3:-1])
     scatter = structure.matrices(prior.psi) + structure.pooled_outer(prior.kappa * each_mean, offset)
     power = prior.nu + spread.shape[-1] + 1 + structure.pool(each_mean)
-    return -normal_misfit(power, spread, scatter).sum() / 2
+    return -sum_each(normal_misfit(power, spread, scatter), stack) / 2
 
 
 def draw(structure: Structure, posterior: NormalPosterior, n: int, rng: np.random.RandomState) -> Params:

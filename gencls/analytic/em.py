@@ -1,19 +1,18 @@
-"""EM for missing labels, missing cells and mixtures. Its M-step is the closed form."""
+"""EM for missing labels, missing cells and mixtures: climbing from each start, and choosing among them.
 
-from collections.abc import Callable, Sequence
+A climb is a generator, which yields the parameters that it wants a step from and is sent what was found
+there. So each start goes its own way, while one call takes the steps of many.
+"""
+
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import logsumexp
 
-from gencls.analytic.generative import ByBlock, Twin, missing_capacity
-from gencls.compute.batches import Batches
-from gencls.compute.matrix import Matrix, missing_per_row, select
-from gencls.compute.precision import compiled
-from gencls.compute.rows import add
+from gencls.analytic.em_step import SmallRows, StreamedRows
+from gencls.compute.blas import one_blas_thread
 from gencls.hyperparameters import GenerativePrior
 from gencls.progress import progress
 from gencls.result import Params, Report, Result
@@ -24,25 +23,38 @@ SCREENING_TOLERANCE = 1e-4
 LONGEST_JUMP = 1000.0
 
 
+class _Packing:
+    """Parameters as one vector."""
+
+    def __init__(self, like: Params) -> None:
+        self._shapes, self.spans, end = {name: like[name].shape for name in like}, {}, 0
+        for name in sorted(like):
+            self.spans[name] = slice(end, end := end + like[name].size)
+
+    def pack(self, params: Params) -> np.ndarray:
+        stack = params["pi"].shape[:-1]
+        return np.concatenate([params[name].reshape(*stack, -1) for name in self.spans], -1)
+
+    def unpack(self, vectors: np.ndarray) -> Params:
+        stack = vectors.shape[:-1]
+        return {name: vectors[..., at].reshape(stack + self._shapes[name]) for name, at in self.spans.items()}
+
+
 class _Point(NamedTuple):
-    params: Params
+    params: np.ndarray
     objective: float
     log_likelihood: float
-    following: Params
+    is_clear: bool
+    following: np.ndarray
     """Where one EM step leads from here."""
+    stride: float
+    """The most that this step moves any parameter."""
 
 
 @dataclass(frozen=True)
 class Climber:
-    """EM on rows that `standardise`, a callable pytree, brings into the twin's units.
-
-    `groups` holds them as `row_groups` splits them.
-    """
-
-    twin: Twin
+    rows: SmallRows | StreamedRows
     prior: GenerativePrior
-    standardise: Any
-    groups: list[tuple[Twin, Batches]]
     total_weight: float
     has_collapsed: Callable[[Params], bool]
 
@@ -53,115 +65,106 @@ class Climber:
         """
         if len(starts) == 1:
             return self.climb(starts[0], settings)
-        rough, screened = replace(settings, tol=max(settings.tol, SCREENING_TOLERANCE)), []
+        rough = replace(settings, tol=max(settings.tol, SCREENING_TOLERANCE))
         with progress("EM starts", len(starts)) as advance:
-            for start in starts:
-                screened.append(self.climb(start, rough))
-                advance(1)
-        alive = [result for result in screened if not self.has_collapsed(result.params)]
+            screened = self._climb_all(starts, rough, (), advance)
         finished = screened[0]
-        for result in sorted(alive, key=lambda result: -result.report.trace[-1]):
-            finished = self.climb(result.params, settings, result.report.trace)
-            if not self.has_collapsed(finished.params):
-                break
+        for result in sorted(screened, key=_height, reverse=True):
+            if not self.has_collapsed(result.params):
+                finished = self.climb(result.params, settings, result.report.trace)
+                if not self.has_collapsed(finished.params):
+                    break
         return finished
 
     def climb(self, start: Params, settings: EM, trace_so_far: Sequence[float] | np.ndarray = ()) -> Result:
         """Step until nothing moves. The objective never falls."""
-        trace, here, before, converged = list(trace_so_far), self._visit(start), None, False
-        with progress("EM", settings.max_iter) as advance:
-            while len(trace) < settings.max_iter and not converged:
-                if self.has_collapsed(here.following):
-                    return Result(here.following, Report("em", False, len(trace), trace=np.array(trace)))
-                there = self._jump(before, here) if before and len(trace) >= PLAIN_STEPS else None
-                here, before = (there, None) if there else (self._visit(here.following), here)
-                if before is not None:
-                    gain = (here.objective - before.objective) / self.total_weight
-                    move = np.abs(_flat(here.params) - _flat(before.params)).max()
-                    converged = bool(max(gain, move) < settings.tol)
-                trace.append(here.objective)
-                advance(1)
-        return Result(
-            here.params, Report("em", converged, len(trace), here.log_likelihood, trace=np.array(trace))
-        )
+        return self._climb_all([start], settings, trace_so_far, lambda climbs: None)[0]
 
+    @np.errstate(all="ignore")
     def objective(self, params: Params) -> float:
-        return self._visit(params).objective
+        packing = _Packing(params)
+        return self._visit(packing, [packing.pack(params)])[0].objective
 
-    def _jump(self, before: _Point, here: _Point) -> _Point | None:
-        """Varadhan and Roland's SQUAREM extrapolation of the last two steps, if it goes uphill."""
-        first = {name: here.params[name] - value for name, value in before.params.items()}
-        bend = {name: here.following[name] - here.params[name] - first[name] for name in first}
-        length = min(
-            float(np.linalg.norm(_flat(first)) / (np.linalg.norm(_flat(bend)) + 1e-300)), LONGEST_JUMP
-        )
+    @np.errstate(all="ignore")  # Collapses and invalid guesses show as NaN.
+    def _climb_all(
+        self,
+        starts: Sequence[Params],
+        settings: EM,
+        trace_so_far: Sequence[float] | np.ndarray,
+        count_finished: Callable[[int], None],
+    ) -> list[Result]:
+        packing, results = _Packing(starts[0]), {}
+        climbs = [self._climbing(packing, start, settings, list(trace_so_far)) for start in starts]
+        wanted = {index: next(climb) for index, climb in enumerate(climbs)}
+        with progress("EM", settings.max_iter) as advance, one_blas_thread:
+            while chosen := list(islice(wanted, self.rows.starts_at_once)):
+                points = self._visit(packing, [wanted[index] for index in chosen])
+                for index, point in zip(chosen, points, strict=True):
+                    try:
+                        wanted[index] = climbs[index].send(point)
+                    except StopIteration as end:
+                        del wanted[index]
+                        results[index] = end.value
+                        count_finished(1)
+                advance(1)
+        return [results[index] for index in range(len(starts))]
+
+    def _climbing(
+        self, packing: _Packing, start: Params, settings: EM, trace: list[float]
+    ) -> Generator[np.ndarray, _Point, Result]:
+        here = yield packing.pack(start)
+        before, ahead, converged = None, None, False
+        while len(trace) < settings.max_iter and not converged:
+            may_jump = len(trace) >= PLAIN_STEPS
+            if before and may_jump and (jump := (yield from self._jumping(packing, before, here))):
+                before, (here, ahead) = None, jump
+            else:
+                there, ahead = ahead or (yield here.following), None
+                if self._is_collapsed(packing, there):
+                    report = Report("em", False, len(trace), trace=np.array(trace))
+                    return Result(packing.unpack(there.params.copy()), report)
+                before, here = here, there
+                gain = (here.objective - before.objective) / self.total_weight
+                converged = max(gain, before.stride) < settings.tol
+            trace.append(here.objective)
+        report = Report("em", bool(converged), len(trace), here.log_likelihood, trace=np.array(trace))
+        return Result(packing.unpack(here.params.copy()), report)
+
+    def _jumping(
+        self, packing: _Packing, before: _Point, here: _Point
+    ) -> Generator[np.ndarray, _Point, tuple[_Point, _Point] | None]:
+        """Varadhan and Roland's SQUAREM extrapolation of the last two steps, and the step after it.
+
+        None unless it goes uphill, and that step does not collapse.
+        """
+        first = here.params - before.params
+        bend = here.following - here.params - first
+        length = min(float(np.sqrt(first @ first) / (np.sqrt(bend @ bend) + 1e-300)), LONGEST_JUMP)
         for reach in length, length**0.5:
-            if reach < 2:
+            if not reach >= 2:
                 break
-            params = {
-                name: before.params[name] + 2 * reach * first[name] + reach**2 * bend[name] for name in first
-            }
-            params["pi"] /= params["pi"].sum()
+            guess = before.params + 2 * reach * first + reach**2 * bend
+            guess[packing.spans["pi"]] /= guess[packing.spans["pi"]].sum()
             # An invalid guess, such as a negative probability, has a NaN objective.
-            there = self._visit(params)
-            if there.objective > here.objective and not self.has_collapsed(there.following):
-                return there
+            there = yield guess
+            if there.objective > here.objective:
+                ahead = yield there.following
+                if not self._is_collapsed(packing, ahead):
+                    return there, ahead
         return None
 
-    def _visit(self, params: Params) -> _Point:
-        scorer = _scorer(self.twin, params)
-        parts = (rows.sum(_expect, (twin, scorer, self.standardise)) for twin, rows in self.groups)
-        log_likelihood, sums = reduce(add, parts)
-        following, log_prior = _maximise(self.twin, self.prior, params, scorer, sums)
-        return _Point(params, float(log_likelihood + log_prior), float(log_likelihood), following)
+    def _is_collapsed(self, packing: _Packing, point: _Point) -> bool:
+        return not point.is_clear and self.has_collapsed(packing.unpack(point.params))
+
+    def _visit(self, packing: _Packing, wanted: list[np.ndarray]) -> list[_Point]:
+        params = np.array(wanted)
+        step = self.rows.step(self.prior, packing.unpack(params))
+        following = packing.pack(step.following)
+        numbers = step.log_likelihood + step.log_prior, step.log_likelihood, step.is_clear
+        strides = np.abs(following - params).max(1).tolist()
+        return list(map(_Point, wanted, *(part.tolist() for part in numbers), following, strides))
 
 
-def row_groups(twin: Twin, rows: Batches, kept: np.ndarray) -> list[tuple[Twin, Batches]]:
-    """Rows by how many `kept` columns they miss, so that a few badly holed rows do not slow the rest."""
-    groups = rows.split(lambda batch: capacities(select(batch.X, columns=kept)))
-    return [(replace(twin, most_missing=size), group) for size, group in groups.items()]
-
-
-def capacities(X: Matrix) -> np.ndarray:
-    """For each row, the `most_missing` that its twin needs."""
-    n_missing = missing_per_row(X)
-    counts = range(n_missing.max(initial=0) + 1)
-    return np.array([missing_capacity(count, X.shape[1]) if count else 0 for count in counts], np.int32)[
-        n_missing
-    ]
-
-
-def _flat(params: Params) -> np.ndarray:
-    return np.concatenate([params[name].ravel() for name in sorted(params)])
-
-
-_scorer = compiled(Twin.scorer)
-
-
-def memberships(log_joint: Any, y: Any) -> tuple[Any, Any]:
-    """Each row's log-likelihood, and its class probabilities given its label if it has one."""
-    possible = jnp.where(
-        (y[:, None] < 0) | (y[:, None] == jnp.arange(log_joint.shape[1])), log_joint, -jnp.inf
-    )
-    log_likelihood = logsumexp(possible, 1)
-    return log_likelihood, jnp.exp(possible - log_likelihood[:, None])
-
-
-def _expect(constants: tuple[Twin, ByBlock, Any], X: Any, y: Any, weight: Any) -> tuple[Any, ByBlock]:
-    twin, scorer, standardise = constants
-    X = standardise(X)
-    log_likelihood, membership = memberships(twin.log_joint(scorer, X), y)
-    membership = jnp.where(weight[:, None] > 0, weight[:, None] * membership, 0.0)
-    blocks = tuple(
-        family.sums(part, x, membership, twin.most_missing)
-        for family, part, x in twin.each(scorer, twin.split(X))
-    )
-    return jnp.where(weight > 0, weight * log_likelihood, 0.0).sum(), ByBlock(membership.sum(0), blocks)
-
-
-@compiled
-def _maximise(twin: Twin, prior: GenerativePrior, params: Params, scorer: ByBlock, sums: ByBlock) -> Any:
-    statistics = ByBlock(
-        sums.pi, tuple(family.statistics(*parts) for family, *parts in twin.each(scorer, sums))
-    )
-    return twin.mode(statistics, prior)[0], twin.log_prior(params, prior)
+def _height(result: Result) -> float:
+    trace = result.report.trace
+    return trace[-1] if len(trace) and not np.isnan(trace[-1]) else -np.inf

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from jax.tree_util import register_static
@@ -19,6 +19,9 @@ class Scoring(ABC):
     """
 
     width: int
+
+    runs_in_numpy: ClassVar[bool] = False
+    """Whether all that an EM step calls also takes NumPy arrays, with leading axes for a stack of starts."""
 
     def __init_subclass__(cls) -> None:
         register_static(cls)
@@ -45,6 +48,10 @@ class Exact(Scoring):
     @abstractmethod
     def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:
         """Statistics that add over rows, for weighted class memberships of shape (n, K)."""
+
+    def for_rows(self, scorer: Any, X: Any, most_missing: int) -> Any:
+        """A scorer for these rows only, with the work that `log_density` and `sums` share already done."""
+        return scorer
 
     def statistics(self, scorer: Any, sums: Any) -> Any:
         return sums

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from operator import and_
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import register_static
 
 from gencls.analytic import simplex
 from gencls.analytic.family import Exact, Scoring
+from gencls.arrays import namespace
 from gencls.compute.batches import Batches
 from gencls.compute.precision import compiled
 from gencls.compute.rows import padded_classes
@@ -40,13 +40,17 @@ class Twin:
     def n_parameters(self) -> int:
         return self.n_classes - 1 + sum(family.n_parameters(self.n_classes) for family in self.families)
 
+    @property
+    def runs_in_numpy(self) -> bool:
+        return all(family.runs_in_numpy for family in self.families)
+
     def each(self, *parts: Any) -> Iterator[tuple[Any, ...]]:
         """Each family, with its own entry of every `ByBlock` or prior given."""
         return zip(self.families, *(part.blocks for part in parts), strict=True)
 
     def split(self, X: Any) -> ByBlock:
         ends = list(accumulate(family.width for family in self.families))
-        return ByBlock(None, tuple(jnp.split(X, ends[:-1], 1)) if len(ends) > 1 else (X,))
+        return ByBlock(None, tuple(namespace(X).split(X, ends[:-1], 1)) if len(ends) > 1 else (X,))
 
     def scorer(self, params: Params) -> ByBlock:
         return ByBlock(params["pi"], tuple(family.scorer(params) for family in self.families))
@@ -56,23 +60,25 @@ class Twin:
         return ByBlock(simplex.mean(posterior.pi), blocks)
 
     def log_factors(self, scorer: ByBlock, X: Any) -> tuple[Any, Any]:
-        """The joint's non-zero factors as a log product, and how many are zero; both (n, K)."""
+        """The joint's non-zero factors as a log product, and how many are zero; each broadcasts to (n, K)."""
         parts = [
             family.log_density(part, x, self.most_missing)
             for family, part, x in self.each(scorer, self.split(X))
         ]
-        log_product = jnp.log(scorer.pi) + sum(log for log, _ in parts)
-        return log_product, jnp.broadcast_to(sum(zeros for _, zeros in parts), log_product.shape)
+        log_pi = namespace(scorer.pi).log(scorer.pi)[..., None, :]
+        return sum((log for log, _ in parts), log_pi), sum(zeros for _, zeros in parts)
 
     def log_joint(self, scorer: ByBlock, X: Any) -> Any:
         """log p(x, y = k), shape (n, K)."""
         log_product, zeros = self.log_factors(scorer, X)
-        return log_product - jnp.where(zeros > 0, jnp.inf, 0.0)
+        return log_product - namespace(log_product).where(zeros > 0, np.inf, 0.0)
 
     def log_score(self, scorer: ByBlock, X: Any) -> Any:
         """As `log_joint`, but a row that every class finds impossible goes to those with the fewest zeros."""
         log_product, zeros = self.log_factors(scorer, X)
-        return log_product - jnp.where(zeros > zeros.min(1, keepdims=True), jnp.inf, 0.0)
+        xp = namespace(log_product)
+        zeros = xp.broadcast_to(zeros, log_product.shape)
+        return log_product - xp.where(zeros > zeros.min(1, keepdims=True), np.inf, 0.0)
 
     def mode(self, statistics: ByBlock, prior: GenerativePrior) -> tuple[Params, Any]:
         params, reached = {"pi": simplex.mode(statistics.pi, prior.pi)}, True
@@ -87,7 +93,7 @@ class Twin:
 
     def log_prior(self, params: Params, prior: GenerativePrior) -> Any:
         blocks = sum(family.log_prior(params, part) for family, part in self.each(prior))
-        return simplex.log_prior(params["pi"], prior.pi) + blocks
+        return simplex.log_prior(params["pi"], prior.pi, params["pi"].shape[:-1]) + blocks
 
     def standard_errors(self, params: Params, statistics: ByBlock, prior: GenerativePrior) -> Params:
         errors = {"pi": simplex.standard_errors(params["pi"], statistics.pi, prior.pi)}
@@ -124,6 +130,12 @@ def point_estimate(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> R
     """The MLE under a flat prior, and else the MAP."""
     params, reached, log_likelihood = _point_estimate(twin, statistics, prior)
     return Result(params, Report("closed_form", bool(reached), log_likelihood=float(log_likelihood)))
+
+
+@np.errstate(all="ignore")
+def starting_point(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> Params:
+    """The parameters of `point_estimate`, without compiling if the twin allows."""
+    return (twin.mode if twin.runs_in_numpy else partial(_point_estimate, twin))(statistics, prior)[0]
 
 
 @compiled

@@ -2,13 +2,14 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from gencls.analytic.structure import TIED, Structure
+from gencls.arrays import barrier
 from gencls.compute.batches import Batch, Batches
 from gencls.compute.chunks import FEW_ROWS
+from gencls.compute.compiling import SMALL_CELLS
 from gencls.compute.matrix import MOST_CELLS_COPIED, Matrix, extent, read, select
 from gencls.compute.rows import Kernel, padded_classes, sum_by_class, sum_rows
 
@@ -39,9 +40,9 @@ def centred(structure: Structure, sums: Sums, pivot: Any) -> Moments:
     if structure.diagonal:
         scatter = xp.maximum(sums.second - sums.first * shift, 0)
     elif structure.shared:
-        scatter = sums.second - sums.first.T @ shift
+        scatter = sums.second - (sums.first.mT @ shift)[..., None, :, :]
     else:
-        scatter = sums.second - sums.first[:, :, None] * shift[:, None, :]
+        scatter = sums.second - sums.first[..., None] * shift[..., None, :]
     return Moments(sums.seen, pivot + shift, scatter if structure.diagonal else (scatter + scatter.mT) / 2)
 
 
@@ -67,7 +68,8 @@ def accumulate(
     rows = Batch(X, y, weight)
     pivot = _pivots(rows, n_classes) if fill is None else fill
     kernel = _full_sums if fill is None else _filled_sums
-    if pivot.size == 0 or (len(y) <= FEW_ROWS and len(y) * pivot.size <= MOST_CELLS_COPIED):
+    are_few = len(y) <= FEW_ROWS or len(y) * X.shape[1] <= SMALL_CELLS
+    if pivot.size == 0 or (are_few and len(y) * pivot.size <= MOST_CELLS_COPIED):
         sums = _sums_of_few(structure, pivot, rows, is_filled=fill is not None)
     elif structure.diagonal:
         sums = _by_class(_diagonal_sums, pivot, rows)
@@ -158,8 +160,8 @@ def _full_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:
 
 
 def weighted_outer(rows: Any, weight: Any) -> Any:
-    """Σ weight · x xᵀ. Without the barrier XLA folds the transpose into a slower kind of product."""
-    return jax.lax.optimization_barrier(rows.T * weight) @ rows
+    """Σ weight · x xᵀ."""
+    return barrier(rows.mT * weight[..., None, :]) @ rows
 
 
 def _filled_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:

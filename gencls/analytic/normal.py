@@ -12,6 +12,7 @@ from gencls.analytic.family import Conjugate
 from gencls.analytic.moments import Moments, Sums, centred
 from gencls.analytic.normal_rows import Factored
 from gencls.analytic.structure import Structure, is_well_conditioned
+from gencls.arrays import namespace, sum_each
 from gencls.hyperparameters import Flat, NormalInverseWishart, Penalty
 from gencls.linalg import normal_misfit
 from gencls.result import Params
@@ -22,6 +23,8 @@ Prior = NormalInverseWishart | Penalty
 @dataclass(frozen=True)
 class Normal(Conjugate):
     structure: Structure
+
+    runs_in_numpy = True
 
     def n_parameters(self, n_classes: int) -> int:
         return n_classes * self.width + self.structure.n_parameters(n_classes, self.width)
@@ -41,6 +44,9 @@ class Normal(Conjugate):
         residual = normal_rows.expected_residuals(self.structure, scorer, X, most_missing)
         return jnp.einsum("nk,knd->nd", membership, residual + scorer.mu[:, None, :])
 
+    def for_rows(self, scorer: Factored, X: Any, most_missing: int) -> Factored:
+        return normal_rows.for_rows(self.structure, scorer, X, most_missing)
+
     def sums(self, scorer: Factored, X: Any, membership: Any, most_missing: int) -> Sums:
         return normal_rows.expected_sums(self.structure, scorer, X, membership, most_missing)
 
@@ -52,18 +58,18 @@ class Normal(Conjugate):
         return self.statistics(pivot, self.sums(pivot, X, membership, 0))
 
     def is_clearly_regular(self, scorer: Factored) -> Any:
-        return is_well_conditioned(scorer.whitener).all()
+        return is_well_conditioned(scorer.whitener).reshape(*scorer.mu.shape[:-2], -1).all(-1)
 
     def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
-        structure = self.structure
+        structure, stack = self.structure, statistics.mean.shape[:-2]
         if isinstance(prior, NormalInverseWishart):
             return conjugate.mode(structure, self.posterior(statistics, prior)), True
-        scatter = structure.pool(structure.matrices(statistics.scatter)) + self._ridge(prior)
+        scatter = structure.pooled_scatter(statistics.scatter, stack) + self._ridge(prior)
         if isinstance(prior, Flat):
-            count = structure.pool(statistics.seen)[..., None, None]
+            count = structure.pool(statistics.seen, stack)[..., None, None]
             # A class that saw next to nothing of a column takes its overall variance, which is 1 here.
             negligible = 0.0 if prior.ridge is None else self._ridge(prior).max((-2, -1), keepdims=True)
-            spread = jnp.where(count > negligible, scatter / count, jnp.eye(scatter.shape[-1]))
+            spread = namespace(scatter).where(count > negligible, scatter / count, np.eye(scatter.shape[-1]))
             return {"mu": statistics.mean, structure.site: structure.spread(spread)}, True
         mean = structure.vectors((statistics.mean - prior.origin) / prior.unit)
         unit = self._unit_of_spread(prior)
@@ -94,11 +100,14 @@ class Normal(Conjugate):
     def log_prior(self, params: Params, prior: Prior) -> Any:
         if isinstance(prior, NormalInverseWishart):
             return conjugate.log_prior(self.structure, params, prior)
-        spread = self.structure.matrices(params[self.structure.site])
-        norm = (((params["mu"] - prior.origin) / prior.unit) ** 2).sum()
-        norm += ((spread / self._unit_of_spread(prior)) ** 2).sum()
-        ridge = 0.0 if prior.ridge is None else normal_misfit(0, spread, self._ridge(prior)).sum() / 2
-        return -prior.lam * norm - ridge
+        if isinstance(prior, Flat) and prior.ridge is None:
+            return 0.0
+        stack = params["mu"].shape[:-2]
+        spread = self.structure.matrices(params[self.structure.site], stack)
+        norm = sum_each(((params["mu"] - prior.origin) / prior.unit) ** 2, stack)
+        norm += sum_each((spread / self._unit_of_spread(prior)) ** 2, stack)
+        ridge = 0.0 if prior.ridge is None else sum_each(normal_misfit(0, spread, self._ridge(prior)), stack)
+        return -prior.lam * norm - ridge / 2
 
     def standard_errors(self, params: Params, statistics: Moments, prior: Prior) -> Params:
         structure = self.structure

@@ -1,21 +1,36 @@
 """Varied first guesses at a mixture's components. No one kind finds the best optimum on all data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
 
 from gencls.compute.batches import Batch, Batches
+from gencls.compute.blas import one_blas_thread
 
 MOST_ROWS = 20_000
 DECIMALS = 6
+K_MEANS_STEPS, K_MEANS_TOLERANCE = 30, 1e-4
+_shared: ContextVar[dict[Hashable, list[np.ndarray]]] = ContextVar("shared_partitions")
 
 
 class _Sample(NamedTuple):
     fingerprint: np.ndarray
     points: np.ndarray
     weight: np.ndarray
+
+
+@contextmanager
+def sharing_partitions() -> Iterator[None]:
+    """Within it, fits that would work out the same partitions do so only once."""
+    token = _shared.set({})
+    try:
+        yield
+    finally:
+        _shared.reset(token)
 
 
 def partitions(
@@ -46,9 +61,13 @@ def partitions(
         raise ValueError(
             f"n_components={n_components} needs at least as many distinct rows, and X has {len(points)}."
         )
-    for start in range(n_starts):
-        kind = (_by_k_means, _around_rows, _at_random)[start % 3]
-        yield points, kind(points, weight, n_components, rng).astype(np.int32), weight
+    known, key = _shared.get({}), (sample.fingerprint.tobytes(), weight.tobytes(), n_components, n_starts, seed)
+    if key not in known:
+        kinds = islice(cycle((_by_k_means, _around_rows, _at_random)), n_starts)
+        with one_blas_thread:
+            known[key] = [kind(points, weight, n_components, rng).astype(np.int32) for kind in kinds]
+    for component in known[key]:
+        yield points, component, weight
 
 
 def _joined(*samples: _Sample) -> _Sample:
@@ -63,14 +82,43 @@ def _joined(*samples: _Sample) -> _Sample:
 
 
 def _by_k_means(points: np.ndarray, weight: np.ndarray, k: int, rng: np.random.RandomState) -> np.ndarray:
-    from sklearn.cluster import KMeans  # Slow to import, and only mixtures need it.
+    centres = _spread_centres(points, weight, k, rng)
+    settled = K_MEANS_TOLERANCE * points.var(0).mean()
+    for _ in range(K_MEANS_STEPS):
+        members = (_nearest(points, centres) == np.arange(k)[:, None]) * weight
+        sizes, before = members.sum(1, keepdims=True), centres
+        centres = np.divide(members @ points, sizes, out=before.copy(), where=sizes > 0)
+        if ((centres - before) ** 2).sum() <= settled:
+            break
+    return _nearest(points, centres)
 
-    return KMeans(k, n_init=1, max_iter=30, random_state=rng).fit(points, sample_weight=weight).labels_
+
+def _spread_centres(points: np.ndarray, weight: np.ndarray, k: int, rng: np.random.RandomState) -> np.ndarray:
+    """Arthur and Vassilvitskii's greedy k-means++: each centre is the best of a few drawn far from the rest."""
+    lengths = (points**2).sum(1)
+
+    def squared_distances(rows: np.ndarray) -> np.ndarray:
+        return np.maximum(lengths[rows, None] - 2 * points[rows] @ points.T + lengths, 0)
+
+    chosen = [rng.choice(len(points), p=weight / weight.sum())]
+    (gaps,) = squared_distances(np.array(chosen))
+    while len(chosen) < k:
+        odds = np.cumsum(weight * gaps)
+        drawn = np.searchsorted(odds, odds[-1] * rng.uniform(size=2 + int(np.log(k))))
+        gaps_with = np.minimum(gaps, squared_distances(drawn))
+        best = (gaps_with @ weight).argmin()
+        chosen.append(drawn[best])
+        gaps = gaps_with[best]
+    return points[chosen]
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return (points @ centres.T - (centres**2).sum(1) / 2).argmax(1)
 
 
 def _around_rows(points: np.ndarray, weight: np.ndarray, k: int, rng: np.random.RandomState) -> np.ndarray:
     centres = rng.choice(len(points), k, replace=False, p=weight / weight.sum())
-    return pairwise_distances_argmin(points, points[centres])
+    return _nearest(points, points[centres])
 
 
 def _at_random(points: np.ndarray, weight: np.ndarray, k: int, rng: np.random.RandomState) -> np.ndarray:

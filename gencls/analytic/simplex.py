@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import gammaln, xlogy
 
+from gencls.arrays import Stack, namespace, special, sum_each, while_loop
 from gencls.hyperparameters import Dirichlet, Flat, Penalty
 
 Prior = Dirichlet | Penalty
@@ -15,30 +15,35 @@ Prior = Dirichlet | Penalty
 def mean(concentration: Any) -> Any:
     """Also the MLE from counts. With no counts at all, it is uniform."""
     total = concentration.sum(-1, keepdims=True)
-    return jnp.where(total > 0, concentration / total, 1 / concentration.shape[-1])
+    return namespace(total).where(total > 0, concentration / total, 1 / concentration.shape[-1])
 
 
 def mode(counts: Any, prior: Prior) -> Any:
     if isinstance(prior, Dirichlet | Flat):
         return mean(_effective(counts, prior))
 
-    def probabilities(multiplier: Any) -> Any:
-        return positive_root(2 * prior.lam, multiplier, counts)
+    xp, a = namespace(counts), 2 * prior.lam
 
-    def halve(_: Any, bounds: tuple[Any, Any]) -> tuple[Any, Any]:
-        middle = (bounds[0] + bounds[1]) / 2
-        too_low = probabilities(middle).sum(-1, keepdims=True) > 1
-        return jnp.where(too_low, middle, bounds[0]), jnp.where(too_low, bounds[1], middle)
+    def newton_step(state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+        multiplier, probs, steps = state
+        slope = xp.where(probs > 0, probs / (2 * a * probs + multiplier), 0.0).sum(-1, keepdims=True)
+        multiplier = multiplier + (probs.sum(-1, keepdims=True) - 1) / slope
+        return multiplier, positive_root(a, multiplier, counts), steps + 1
 
-    # n_k/p_k − 2λp_k is one multiplier for all k, and it equals n − 2λ‖p‖².
-    total = counts.sum(-1, keepdims=True)
-    return mean(probabilities(jax.lax.fori_loop(0, 100, halve, (total - 2 * prior.lam, total))[0]))
+    def is_short(state: tuple[Any, Any, Any]) -> Any:
+        return (state[1].sum(-1) > 1 + 1e-14).any() & (state[2] < 100)
+
+    # n_k/p_k − 2λp_k is one multiplier for all k, and it equals n − 2λ‖p‖². The sum of the p_k is convex
+    # and falling in it, so Newton's steps from below never overshoot.
+    lowest = counts.sum(-1, keepdims=True) - a
+    return mean(while_loop(xp, is_short, newton_step, (lowest, positive_root(a, lowest, counts), 0))[1])
 
 
 def positive_root(a: Any, b: Any, c: Any) -> Any:
     """The root of a x² + b x = c for a > 0 and c ≥ 0, in whichever form does not cancel."""
-    root = jnp.sqrt(b**2 + 4 * a * c)
-    return jnp.where(b > 0, 2 * c / (b + root), (root - b) / (2 * a))
+    xp = namespace(b, c)
+    root = xp.sqrt(b**2 + 4 * a * c)
+    return xp.where(b > 0, 2 * c / (b + root), (root - b) / (2 * a))
 
 
 def _effective(counts: Any, prior: Prior) -> Any:
@@ -49,10 +54,10 @@ def log_likelihood(probs: Any, counts: Any) -> Any:
     return xlogy(counts, probs).sum()
 
 
-def log_prior(probs: Any, prior: Prior) -> Any:
+def log_prior(probs: Any, prior: Prior, stack: Stack = ()) -> Any:
     if isinstance(prior, Dirichlet):
-        return xlogy(prior.concentration - 1.0, probs).sum()
-    return -prior.lam * (probs**2).sum()
+        return sum_each(special(namespace(probs)).xlogy(prior.concentration - 1.0, probs), stack)
+    return -prior.lam * sum_each(probs**2, stack)
 
 
 def standard_errors(probs: np.ndarray, counts: np.ndarray, prior: Prior) -> np.ndarray:

@@ -2,15 +2,16 @@
 
 A full covariance is one block of side p = d. Diagonal variances are d blocks of side 1. Arrays in block
 form have leading (class, block) axes, and sharing a parameter is summing its statistics along one of
-them. So each closed form is written once, for all five structures.
+them. So each closed form is written once, for all five structures. A `stack` of EM's starts may lead those axes.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import register_static
+
+from gencls.arrays import Stack, namespace
 
 SINGULAR = 1e-12  # An eigenvalue of a correlation matrix below this is rounding error.
 NO_VARIANCE = 1e-24  # Relative to the column's overall variance.
@@ -34,14 +35,14 @@ class Structure:
         """(..., d) to block form, (..., block, p)."""
         return mu[..., None] if self.diagonal else mu[..., None, :]
 
-    def matrices(self, spread: Any) -> Any:
+    def matrices(self, spread: Any, stack: Stack = ()) -> Any:
         """Covariances or variances, with or without a class axis, to (class, block, p, p)."""
         side = spread.shape[-1]
-        return spread.reshape(-1, side, 1, 1) if self.diagonal else spread.reshape(-1, 1, side, side)
+        return spread.reshape(*stack, -1, *((side, 1, 1) if self.diagonal else (1, side, side)))
 
     def diagonal_matrices(self, diagonals: Any) -> Any:
         return self.matrices(
-            diagonals if self.diagonal else diagonals[..., None] * jnp.eye(diagonals.shape[-1])
+            diagonals if self.diagonal else diagonals[..., None] * np.eye(diagonals.shape[-1])
         )
 
     def spread(self, matrices: Any) -> Any:
@@ -50,15 +51,18 @@ class Structure:
             return matrices[..., 0, :, 0, 0] if self.shared else matrices[..., 0, 0]
         return matrices[..., 0, 0, :, :] if self.shared else matrices[..., 0, :, :]
 
-    def pool(self, by_class_and_block: Any) -> Any:
-        axes = tuple(axis for axis, pooled in enumerate((self.shared, self.spherical)) if pooled)
-        return by_class_and_block.sum(axes, keepdims=True)
+    def pool(self, by_class_and_block: Any, stack: Stack = ()) -> Any:
+        axes = tuple(axis for axis, pooled in enumerate((self.shared, self.spherical), len(stack)) if pooled)
+        return by_class_and_block.sum(axes, keepdims=True) if axes else by_class_and_block
 
     def pooled_outer(self, weight: Any, vectors: Any) -> Any:
         """pool(weight · v vᵀ), without a matrix per class where one is shared."""
-        pattern = "kb,kbi,kbj->bij" if self.shared else "kb,kbi,kbj->kbij"
-        outer = jnp.einsum(pattern, weight, vectors, vectors)
-        return self.pool(outer[None] if self.shared else outer)
+        pattern = "...kb,...kbi,...kbj->..." + ("bij" if self.shared else "kbij")
+        outer = namespace(weight, vectors).einsum(pattern, weight, vectors, vectors)
+        return self.pool(outer[..., None, :, :, :] if self.shared else outer, vectors.shape[:-3])
+
+    def pooled_scatter(self, scatter: Any, stack: Stack = ()) -> Any:
+        return self.pool(self.matrices(scatter, stack), stack)
 
     def n_parameters(self, n_classes: int, d: int) -> int:
         each = 1 if self.spherical else d if self.diagonal else d * (d + 1) // 2

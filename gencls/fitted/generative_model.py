@@ -10,7 +10,7 @@ import numpy as np
 from jax.tree_util import Partial
 from numpyro.distributions.transforms import Transform
 
-from gencls.analytic.em import memberships, row_groups
+from gencls.analytic.em_step import memberships, row_groups
 from gencls.analytic.family import Exact
 from gencls.analytic.generative import ByBlock, Twin
 from gencls.compute.batches import Batch, Batches

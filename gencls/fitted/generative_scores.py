@@ -10,7 +10,7 @@ import numpy as np
 from jax.scipy.special import logsumexp
 from jax.tree_util import register_static
 
-from gencls.analytic.em import capacities
+from gencls.analytic.em_step import capacities
 from gencls.analytic.generative import ByBlock, Twin
 from gencls.compute.matrix import select
 from gencls.compute.precision import compiled

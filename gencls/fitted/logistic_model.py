@@ -10,7 +10,7 @@ import scipy.linalg
 from jax.tree_util import Partial
 from numpyro.distributions.transforms import Transform
 
-from gencls.analytic.em import memberships
+from gencls.analytic.em_step import memberships
 from gencls.analytic.newton import class_scores
 from gencls.data.dataset import Table
 from gencls.data.schema import Schema

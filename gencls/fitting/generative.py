@@ -10,9 +10,9 @@ import jax
 import numpy as np
 
 from gencls.analytic import family
-from gencls.analytic.em import Climber, row_groups
-from gencls.analytic.generative import ByBlock, Twin, point_estimate
-from gencls.compute.batches import Batches
+from gencls.analytic.em import Climber
+from gencls.analytic.em_step import SmallRows, StreamedRows, rows_for_em
+from gencls.analytic.generative import ByBlock, starting_point
 from gencls.data.cells import Cells
 from gencls.data.class_prior import read_class_prior
 from gencls.data.dataset import Dataset
@@ -179,25 +179,24 @@ class GenerativePlan(Plan[GenerativeModel]):
     # EM, which also starts and judges the generic solvers on incomplete rows.
 
     def climber(self, prior: GenerativePrior) -> Climber:
-        model, total_weight = self.model, self.data.census.weight.sum()
-        return Climber(model.twin, prior, model.standardiser, self._groups, total_weight, self.has_collapsed)
+        return Climber(self._em_rows, prior, self.data.census.weight.sum(), self.has_collapsed)
 
     def has_collapsed(self, params: Params) -> bool:
         return bool(self.diagnosis.from_params(self.model, params))
 
     @cached_property
-    def _groups(self) -> list[tuple[Twin, Batches]]:
-        return row_groups(self.model.twin, self.data.batches.for_many_passes(), self.model.kept)
+    def _em_rows(self) -> SmallRows | StreamedRows:
+        return rows_for_em(self.model.twin, self.model.standardiser, self.data.batches, self.model.kept)
 
     @cached_property
     def starts(self) -> list[Params]:
         """Fits to the labelled rows, smoothed and plain."""
         model, census = self.model, self.data.census
         smoothing = model.prior if self.goal.prior == Conjugate() else self.prior_from(Conjugate())
-        starts = [point_estimate(model.twin, self.statistics, smoothing).params]
+        starts = [starting_point(model.twin, self.statistics, smoothing)]
         # Unlabelled rows bring local optima. Counts do not start plain, since EM never leaves a zero.
         if not census.is_labelled and not model.may_end_on_boundary:
-            plain = point_estimate(model.twin, self.statistics, self.prior_from(None)).params
+            plain = starting_point(model.twin, self.statistics, self.prior_from(None))
             if not self.diagnosis.why_singular(plain, census.rows[:-1]):
                 starts.append(plain)
         return starts

@@ -6,7 +6,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from gencls.analytic.generative import ByBlock, point_estimate
+from gencls.analytic.generative import ByBlock, starting_point
 from gencls.analytic.moments import accumulate
 from gencls.analytic.partitions import partitions
 from gencls.data.dataset import Dataset
@@ -64,9 +64,7 @@ class MixturePlan(GenerativePlan):
             moments = accumulate(model.family.structure, points, part, weight, k)
             weak = model.family.default_prior(Conjugate(), moments._replace(seen=0 * moments.seen), False)
             statistics = ByBlock(np.bincount(part, weight, k), (moments,))
-            starts.append(
-                point_estimate(model.twin, statistics, GenerativePrior(Dirichlet(2.0), (weak,))).params
-            )
+            starts.append(starting_point(model.twin, statistics, GenerativePrior(Dirichlet(2.0), (weak,))))
         return starts
 
     def relabelled(self, draws: Params, peak: Params) -> Params:

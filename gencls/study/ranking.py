@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
+from gencls.analytic.partitions import sharing_partitions
 from gencls.checks import listing
 from gencls.estimators.access import fit_of
 from gencls.estimators.mixture import GaussianMixture
@@ -34,7 +35,7 @@ def rank_mixtures(
     if not counts or not types:
         raise ValueError("n_components and covariance_type must each hold at least one value.")
     rows: list[dict[str, Any]] = []
-    with progress("Mixtures", len(counts) * len(types)) as advance, warnings.catch_warnings():
+    with progress("Mixtures", len(counts) * len(types)) as advance, warnings.catch_warnings(), sharing_partitions():
         for category in DegenerateFitWarning, ConvergenceWarning:
             warnings.simplefilter("ignore", category)  # The table says so instead.
         for count, kind in product(counts, types):
