@@ -1,5 +1,6 @@
 """One step of EM, whose M-step is the closed form: in NumPy on a small table, and else compiled."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -63,11 +64,12 @@ class SmallRows:
     @classmethod
     def of(cls, rows: StreamedRows) -> Self | None:
         """None if the arithmetic would outweigh the compiling."""
-        if not rows.twin.runs_in_numpy or rows.groups[0][1].place is not Place.MEMORY:
+        if rows.groups[0][1].place is not Place.MEMORY:
             return None
-        sizes = [(twin.most_missing, batch.X.shape) for twin, group in rows.groups for batch in group]
-        largest = rows.twin.n_classes * sum(n * (d + holes**2) for holes, (n, d) in sizes)
-        if sum(n * d for _, (n, d) in sizes) > SMALL_CELLS or largest > 2 * MOST_CELLS_COPIED:
+        counts = [(len(batch.y), twin.most_missing) for twin, group in rows.groups for batch in group]
+        shape = sum(n for n, _ in counts), sum(family.width for family in rows.twin.families)
+        hole_pairs = sum(n * holes**2 for n, holes in counts)
+        if not is_for_numpy(rows.twin, shape, hole_pairs):
             return None
         groups = []
         for twin, group in rows.groups:
@@ -75,7 +77,7 @@ class SmallRows:
             Z = np.asfortranarray(rows.standardise(X))  # NumPy is fast only along a long axis.
             twin = replace(twin, most_missing=int(missing_per_row(Z).max()))
             groups.append((twin, Batch(Z, y, np.ascontiguousarray(weight))))
-        return cls(rows.twin, groups, max(1, CELLS_IN_CACHE // largest))
+        return cls(rows.twin, groups, max(1, CELLS_IN_CACHE // _working_cells(rows.twin, shape, hole_pairs)))
 
     def step(self, prior: GenerativePrior, stack: Params) -> Step:
         scorer = self.twin.scorer(stack)
@@ -84,7 +86,17 @@ class SmallRows:
         is_clear = stack["pi"].min(-1) > SMALLEST_CLEAR_SHARE
         for family, part in self.twin.each(scorer):
             is_clear &= family.is_clearly_regular(part)
-        return Step(log_likelihood, log_prior, following, is_clear)
+        return Step(np.asarray(log_likelihood), log_prior, following, is_clear)
+
+
+def is_for_numpy(twin: Twin, shape: tuple[int, int], hole_pairs: int = 0) -> bool:
+    """Whether rows of this shape are best taken whole. `hole_pairs` sums each row's capacity squared."""
+    is_small = 0 < math.prod(shape) <= SMALL_CELLS
+    return twin.runs_in_numpy and is_small and _working_cells(twin, shape, hole_pairs) <= MOST_CELLS_COPIED
+
+
+def _working_cells(twin: Twin, shape: tuple[int, int], hole_pairs: int) -> int:
+    return twin.n_classes * (math.prod(shape) + hole_pairs)
 
 
 def rows_for_em(

@@ -14,7 +14,6 @@ from gencls.analytic.em_step import memberships, row_groups
 from gencls.analytic.family import Exact
 from gencls.analytic.generative import ByBlock, Twin
 from gencls.compute.batches import Batch, Batches
-from gencls.compute.chunks import FEW_ROWS
 from gencls.compute.matrix import Matrix, missing_per_row, pieces, select
 from gencls.compute.precision import compiled
 from gencls.data.cells import FLAG
@@ -190,8 +189,7 @@ class GenerativeModel(Simulable):
     def scores(
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Shift = 0.0
     ) -> np.ndarray:
-        for_few = table.X.shape[0] <= FEW_ROWS
-        scorer = generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_score, for_few)
+        scorer = generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_score, table.X)
         scorer = replace(scorer, finish=finish, shift=shift, normalise_each=average)
         fast = self._shortcut(result, finish, shift) or scorer
         return generative_scores.skipping_holes(self.families, table, scorer, fast)
@@ -203,7 +201,8 @@ class GenerativeModel(Simulable):
     def log_joint(self, table: Table, result: Result, shift: Shift = 0.0) -> np.ndarray:
         """log p(x, y = k) in the data's units."""
         scorer = replace(
-            generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_joint), shift=shift
+            generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_joint, table.X),
+            shift=shift,
         )
         joint = generative_scores.skipping_holes(self.families, table, scorer, scorer)
         return joint + self.log_jacobian(select(table.X, columns=self.kept))[:, None]

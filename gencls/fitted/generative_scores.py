@@ -10,9 +10,10 @@ import numpy as np
 from jax.scipy.special import logsumexp
 from jax.tree_util import register_static
 
-from gencls.analytic.em_step import capacities
+from gencls.analytic.em_step import capacities, is_for_numpy
 from gencls.analytic.generative import ByBlock, Twin
-from gencls.compute.matrix import select
+from gencls.compute.chunks import FEW_ROWS
+from gencls.compute.matrix import Matrix, select
 from gencls.compute.precision import compiled
 from gencls.compute.rows import map_rows
 from gencls.data.dataset import Table
@@ -39,11 +40,11 @@ class _Reader:
 
 
 def scorer(
-    twin: Twin, standardise: Standardiser, result: Result, score: Score, for_few: bool = False
+    twin: Twin, standardise: Standardiser, result: Result, score: Score, X: Matrix | None = None
 ) -> Scorer:
     """By draws if the result has them, else by the exact predictive, else at the estimate.
 
-    `for_few` rows, the parameters are factorised in the same call that scores them.
+    If the rows X are given and few, the parameters are factorised in the same call that scores them.
     """
     if result.draws is not None:
         return Scorer(
@@ -51,9 +52,17 @@ def scorer(
         )
     is_point = result.posterior is None
     prepare, given = (Twin.scorer, result.params) if is_point else (Twin.predictive_scorer, result.posterior)
-    if for_few:
+    if is_point and X is not None and _is_for_numpy(twin, X):
+        return Scorer(standardise, _Reader(twin, score, prepare), given, in_numpy=True)
+    if X is not None and X.shape[0] <= FEW_ROWS:
         return Scorer(standardise, _Reader(twin, score, prepare), given)
     return Scorer(standardise, _Reader(twin, score, None), _COMPILED[prepare](twin, given))
+
+
+def _is_for_numpy(twin: Twin, X: Matrix) -> bool:
+    if not isinstance(select(X).base, np.ndarray) or not is_for_numpy(twin, X.shape):
+        return False
+    return is_for_numpy(twin, X.shape, int((capacities(X) ** 2).sum()))
 
 
 def skipping_holes(families: tuple[Family, ...], table: Table, general: Scorer, fast: Scorer) -> np.ndarray:

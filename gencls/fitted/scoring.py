@@ -9,8 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.sparse import BCOO
 from jax.tree_util import register_dataclass
+from scipy.special import softmax
 
-from gencls.compute.matrix import Matrix
+from gencls.arrays import namespace
+from gencls.compute.blas import one_blas_thread
+from gencls.compute.matrix import Matrix, read
 from gencls.compute.rows import map_rows
 from gencls.data.dataset import Table
 from gencls.result import Params
@@ -26,19 +29,21 @@ def as_is(scores: jax.Array) -> jax.Array:
 
 
 def probabilities(scores: jax.Array) -> jax.Array:
+    if isinstance(scores, np.ndarray):
+        return softmax(scores, 1)
     return jax.nn.softmax(scores.T, 0).T  # Reducing over a short last axis does not vectorise.
 
 
 def log_probabilities(scores: jax.Array) -> jax.Array:
     """With log1p, so that the winner's −1e-30 is not rounded to zero."""
-    behind = scores - scores.max(1, keepdims=True)
-    is_winner = jnp.arange(scores.shape[1]) == scores.argmax(1)[:, None]
-    return behind - jnp.log1p(jnp.where(is_winner, 0.0, jnp.exp(behind)).sum(1, keepdims=True))
+    xp, behind = namespace(scores), scores - scores.max(1, keepdims=True)
+    is_winner = xp.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+    return behind - xp.log1p(xp.where(is_winner, 0.0, xp.exp(behind)).sum(1, keepdims=True))
 
 
 def finite_log_probabilities(scores: jax.Array) -> jax.Array:
     scores = log_probabilities(scores)
-    return jnp.where(jnp.isneginf(scores), LOG_OF_ZERO, scores)
+    return namespace(scores).where(scores == -np.inf, LOG_OF_ZERO, scores)
 
 
 def centred(scores: jax.Array) -> jax.Array:
@@ -78,6 +83,7 @@ class Scorer:
     over_draws: `params` has a leading axis of draws, and the scores are averaged as probabilities.
     normalise_each: Each draw's scores are normalised over classes before that.
     complete_rows_only: A row with a NaN or an infinity scores NaN, for the caller to look into.
+    in_numpy: The rows are few and `read` takes NumPy arrays, so nothing need be compiled.
     """
 
     standardise: Standardiser
@@ -88,17 +94,22 @@ class Scorer:
     over_draws: bool = field(default=False, metadata={"static": True})
     normalise_each: bool = field(default=False, metadata={"static": True})
     complete_rows_only: bool = field(default=True, metadata={"static": True})
+    in_numpy: bool = field(default=False, metadata={"static": True})
 
     def over(self, X: Matrix) -> np.ndarray:
-        return map_rows(Scorer.of_block, self, X)
+        if not self.in_numpy:
+            return map_rows(Scorer.of_block, self, X)
+        with np.errstate(all="ignore"), one_blas_thread:
+            return np.array(self.of_block(np.asfortranarray(read(X))), order="C")
 
-    def of_block(self, X: jax.Array) -> jax.Array:
+    def of_block(self, X: Matrix) -> jax.Array:
         Z = self.standardise(X)
         scores = self._averaged(Z) if self.over_draws else self.read(self.params, Z)
         scores = self.finish(scores + self.shift)
         if isinstance(Z, BCOO) or not self.complete_rows_only:
             return scores
-        return jnp.where(jnp.isfinite((Z * Z).sum(1, keepdims=True)), scores, jnp.nan)
+        xp = namespace(scores)
+        return xp.where(xp.isfinite((Z * Z).sum(1, keepdims=True)), scores, jnp.nan)
 
     def _averaged(self, Z: jax.Array) -> jax.Array:
         """One draw at a time, so that no array has both a draw axis and a row axis."""
