@@ -54,7 +54,7 @@ def eigh(matrices: Any) -> tuple[Any, Any]:
         return _eigh(matrices)
     if matrices.shape[-1] == 1:
         return matrices[..., 0], np.ones_like(matrices)
-    is_finite = np.isfinite(matrices).all((-2, -1), keepdims=True)  # NumPy would refuse the whole stack.
+    is_finite = np.isfinite(matrices.sum((-2, -1), keepdims=True))  # NumPy would refuse the whole stack.
     sizes, axes = np.linalg.eigh(np.where(is_finite, matrices, 0.0))
     return np.where(is_finite[..., 0], sizes, np.nan), axes
 

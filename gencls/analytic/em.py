@@ -4,6 +4,7 @@ A climb is a generator, which yields the parameters that it wants a step from an
 there. So each start goes its own way, while one call takes the steps of many.
 """
 
+from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -21,6 +22,8 @@ from gencls.solvers import EM
 PLAIN_STEPS = 30  # Extrapolating any earlier could jump to another optimum than plain EM's.
 SCREENING_TOLERANCE = 1e-4
 LONGEST_JUMP = 1000.0
+STUBBORN_STEPS = 60  # A climb this long is along a ridge, which two steps cannot describe.
+MOST_REMEMBERED, MOST_CELLS_REMEMBERED = 20, 2**22
 
 
 class _Packing:
@@ -114,9 +117,17 @@ class Climber:
     ) -> Generator[np.ndarray, _Point, Result]:
         here = yield packing.pack(start)
         before, ahead, converged = None, None, False
+        path: deque[_Point] = deque(maxlen=min(MOST_REMEMBERED, MOST_CELLS_REMEMBERED // len(here.params)))
         while len(trace) < settings.max_iter and not converged:
-            may_jump = len(trace) >= PLAIN_STEPS
-            if before and may_jump and (jump := (yield from self._jumping(packing, before, here))):
+            path.append(here)
+            is_stubborn = (
+                len(trace) >= STUBBORN_STEPS and len(path) > 2 and settings.tol < SCREENING_TOLERANCE
+            )
+            may_leap = is_stubborn and here.stride >= settings.tol  # Only a plain step shows convergence.
+            may_jump = not is_stubborn and len(trace) >= PLAIN_STEPS
+            if may_leap and (there := (yield from self._leaping(packing, path))):
+                before, here, ahead = None, there, None
+            elif may_jump and before and (jump := (yield from self._jumping(packing, before, here))):
                 before, (here, ahead) = None, jump
             else:
                 there, ahead = ahead or (yield here.following), None
@@ -151,6 +162,29 @@ class Climber:
                 ahead = yield there.following
                 if not self._is_collapsed(packing, ahead):
                     return there, ahead
+        return None
+
+    def _leaping(
+        self, packing: _Packing, path: deque[_Point]
+    ) -> Generator[np.ndarray, _Point, _Point | None]:
+        """Anderson's extrapolation, to the blend of the recent steps in which they most nearly cancel.
+
+        Rounding can take a blend off the constraints, so what must be uphill is the step after it.
+        """
+        here, following = path[-1], np.array([point.following for point in path])
+        moves = following - np.array([point.params for point in path])
+        if not np.isfinite(moves).all():
+            return None
+        blend = np.linalg.lstsq(np.diff(moves, axis=0).T, moves[-1], rcond=1e-10)[0]
+        leap = blend @ np.diff(following, axis=0)
+        leap *= np.sign(leap @ moves[-1])  # Against EM's own direction lies a saddle, not a peak.
+        for share in 1, 0.3:
+            guess = yield here.following + share * leap
+            if np.isfinite(guess.objective):
+                there = yield guess.following
+                if there.objective > here.objective and not self._is_collapsed(packing, there):
+                    path.append(guess)
+                    return there
         return None
 
     def _is_collapsed(self, packing: _Packing, point: _Point) -> bool:

@@ -12,6 +12,8 @@ from gencls.linalg import eigh, normal_misfit, whitener
 
 MOST_STEPS = 20_000
 TOLERANCE = 1e-13
+Alternation = tuple[Any, Any, Any, Any]
+"""μ, Σ, how far μ last moved, and the steps so far."""
 
 
 def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> tuple[Any, Any, Any]:
@@ -34,21 +36,21 @@ def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> 
         spread = shrink @ total @ shrink
         return (spread + spread.mT) / 2
 
-    def step(carry: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
-        mu, _, steps = carry
+    def step(carry: Alternation) -> Alternation:
+        mu, _, _, steps = carry
         spread = best_spread(mu)
         root = whitener(seen[..., None, None] * identity + 2 * lam * spread)
         moved = (root.mT @ (root @ (seen[..., None] * mean)[..., None]))[..., 0]
         size = xp.abs(moved).max(-1, keepdims=True) + xp.sqrt(xp.diagonal(spread, 0, -2, -1))
-        return moved, xp.abs((moved - mu) / size), steps + 1
+        return moved, spread, xp.abs((moved - mu) / size), steps + 1
 
-    def is_moving(carry: tuple[Any, Any, Any]) -> Any:
-        return (carry[1] > TOLERANCE).any() & (carry[2] < MOST_STEPS)
+    def is_moving(carry: Alternation) -> Any:
+        return (carry[2] > TOLERANCE).any() & (carry[3] < MOST_STEPS)
 
     # Far from the origin there can be two modes: one near the data, and one near zero with a wide Σ.
     starts = xp.stack([mean, xp.zeros_like(mean)])
-    mu, change, _ = while_loop(xp, is_moving, step, (starts, xp.full_like(starts, xp.inf), 0))
-    spread = best_spread(mu)
+    first = starts, xp.zeros((2, *scatter.shape)), xp.full_like(starts, xp.inf), 0
+    mu, spread, change, _ = while_loop(xp, is_moving, step, first)
     misfit = normal_misfit(pooled_seen, spread, scatter_about(mu))
     penalty = structure.pool((mu**2).sum(-1), mu.shape[:-3]) + (spread**2).sum((-2, -1))
     height = xp.nan_to_num(-misfit / 2 - lam * penalty, nan=-xp.inf)

@@ -61,7 +61,8 @@ def partitions(
         raise ValueError(
             f"n_components={n_components} needs at least as many distinct rows, and X has {len(points)}."
         )
-    known, key = _shared.get({}), (sample.fingerprint.tobytes(), weight.tobytes(), n_components, n_starts, seed)
+    known = _shared.get({})
+    key = sample.fingerprint.tobytes(), weight.tobytes(), n_components, n_starts, seed
     if key not in known:
         kinds = islice(cycle((_by_k_means, _around_rows, _at_random)), n_starts)
         with one_blas_thread:
@@ -94,7 +95,7 @@ def _by_k_means(points: np.ndarray, weight: np.ndarray, k: int, rng: np.random.R
 
 
 def _spread_centres(points: np.ndarray, weight: np.ndarray, k: int, rng: np.random.RandomState) -> np.ndarray:
-    """Arthur and Vassilvitskii's greedy k-means++: each centre is the best of a few drawn far from the rest."""
+    """Greedy k-means++: each centre is the best of a few drawn far from the rest."""
     lengths = (points**2).sum(1)
 
     def squared_distances(rows: np.ndarray) -> np.ndarray:

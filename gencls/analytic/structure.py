@@ -2,7 +2,8 @@
 
 A full covariance is one block of side p = d. Diagonal variances are d blocks of side 1. Arrays in block
 form have leading (class, block) axes, and sharing a parameter is summing its statistics along one of
-them. So each closed form is written once, for all five structures. A `stack` of EM's starts may lead those axes.
+them. So each closed form is written once, for all five structures.
+The axes of a `stack`, such as EM's starts, may come before all those.
 """
 
 from dataclasses import dataclass

@@ -35,7 +35,11 @@ def rank_mixtures(
     if not counts or not types:
         raise ValueError("n_components and covariance_type must each hold at least one value.")
     rows: list[dict[str, Any]] = []
-    with progress("Mixtures", len(counts) * len(types)) as advance, warnings.catch_warnings(), sharing_partitions():
+    with (
+        progress("Mixtures", len(counts) * len(types)) as advance,
+        warnings.catch_warnings(),
+        sharing_partitions(),
+    ):
         for category in DegenerateFitWarning, ConvergenceWarning:
             warnings.simplefilter("ignore", category)  # The table says so instead.
         for count, kind in product(counts, types):
