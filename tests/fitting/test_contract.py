@@ -75,6 +75,12 @@ def test_the_compilation_counter_counts(compilations):
     assert compilations
 
 
+def test_ranking_small_mixtures_compiles_nothing(compilations):
+    rows = np.random.RandomState(0).normal(size=(300, 7))  # No other test has compiled for this width.
+    assert len(gencls.rank_mixtures(rows, range(1, 4), n_init=3, random_state=0)) == 12
+    assert not compilations
+
+
 @pytest.mark.parametrize("case", list(cases()))
 def test_contract(case, compilations, tmp_path):
     name, method, solver = case
