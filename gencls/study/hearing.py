@@ -11,7 +11,7 @@ _open: list[list[Warning]] = []
 
 @contextmanager
 def hearing() -> Iterator[list[Warning]]:
-    """The warnings raised inside. Open one around any threads that open their own, in copies of the context."""
+    """The warnings raised inside. Open one around any threads that open their own."""
     heard: list[Warning] = []
     is_outermost = _heard.get() is None
     with warnings.catch_warnings(action="always") if is_outermost else nullcontext():

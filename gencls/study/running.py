@@ -94,7 +94,7 @@ def _all_of(fit: Callable[[Job], T], jobs: list[Job], plan: Plan) -> list[T]:
 
 
 def _runs_compiled_chains(candidate: Candidate) -> bool:
-    """Those each keep one core busy and leave Python free, so that running several hardly changes their times."""
+    """Those keep one core busy and leave Python free, so running several hardly changes their times."""
     solver = getattr(candidate.estimator, "solver", None)
     return isinstance(solver, Solver) and route_of(solver).has_chains and route_of(solver).is_generic
 
