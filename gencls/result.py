@@ -16,7 +16,7 @@ class Report:
     Attributes:
         solver: The solver's name.
         converged: Whether the answer can be trusted as the estimate or posterior that was asked for.
-        n_iter: Steps taken; per chain for NUTS, and 0 for a closed form.
+        n_iter: Steps taken; per chain for a sampler, and 0 for a closed form.
         log_likelihood: Of the training rows at `params_`: log p(y | x) for a discriminative model, and
             log p(x, y) for a generative one, with whatever is missing summed out.
         seconds: Wall time, compilation included.

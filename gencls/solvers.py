@@ -6,7 +6,7 @@ from typing import Any as _Any
 from gencls import checks as _checks
 from gencls.settings import Solver as _Solver
 
-__all__ = ["EM", "LBFGS", "NUTS", "SVI", "ClosedForm", "Laplace", "Optax"]
+__all__ = ["EM", "LBFGS", "NUTS", "SVI", "ClosedForm", "Gibbs", "Laplace", "Optax"]
 
 
 @_dataclass(frozen=True)
@@ -76,6 +76,36 @@ class Optax(_Solver):
     def __post_init__(self) -> None:
         _check_descent(self)
         _checks.check_number("tol", self.tol)
+
+
+@_dataclass(frozen=True)
+class Gibbs(_Solver):
+    """`"gibbs"`: Gibbs sampling under the conjugate prior, for mixtures, missing labels and missing cells.
+
+    Args:
+        warmup: Sweeps per chain that are discarded.
+        draws: Draws kept per chain.
+        chains: Independent chains.
+        min_ess: Run twice as long and keep every other draw, up to five times over, until every parameter
+            has this many effective draws and the chains agree. None keeps every sweep, and stops at `draws`.
+    """
+
+    warmup: int = 200
+    draws: int = 1000
+    chains: int = 4
+    min_ess: int | None = None
+
+    def __post_init__(self) -> None:
+        _checks.check_count("warmup", self.warmup, least=0)
+        _checks.check_count("draws", self.draws, least=4)
+        _checks.check_count("chains", self.chains)
+        if self.min_ess is not None:
+            _checks.check_count("min_ess", self.min_ess)
+            if self.min_ess > self.chains * self.draws:
+                raise ValueError(
+                    f"min_ess={self.min_ess} is more than the {self.chains * self.draws} draws that are kept. "
+                    "Raise draws or chains."
+                )
 
 
 @_dataclass(frozen=True)

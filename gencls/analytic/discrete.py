@@ -10,7 +10,9 @@ from jax.experimental.sparse import BCOO
 from jax.scipy.special import gammaln, xlogy
 
 from gencls.analytic import simplex
+from gencls.analytic.discrete_steps import CountSteps, PoissonSteps
 from gencls.analytic.family import Conjugate
+from gencls.compute.matrix import Matrix
 from gencls.hyperparameters import Dirichlet, Flat, Gamma, Penalty
 from gencls.result import Params
 from gencls.sparse import log_multinomial_coefficient, missing_as_zero
@@ -86,6 +88,9 @@ class Categorical(_OnSimplex):
     def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Tally:
         return Tally((membership.T @ self._indicators(X)).reshape(-1, self.width, self.n_levels), 0.0)
 
+    def gibbs_steps(self, X: Matrix) -> CountSteps:
+        return CountSteps.of_levels(self.site, X, self.n_levels)
+
 
 @dataclass(frozen=True)
 class Multinomial(_OnSimplex):
@@ -124,6 +129,9 @@ class Multinomial(_OnSimplex):
     def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Tally:
         X = missing_as_zero(X)
         return Tally((X.T @ membership).T, membership.sum(1) @ log_multinomial_coefficient(X))
+
+    def gibbs_steps(self, X: Matrix) -> CountSteps:
+        return CountSteps.of_counts(self.site, X)
 
 
 @dataclass(frozen=True)
@@ -199,3 +207,6 @@ class Poisson(Conjugate):
 
     def draw(self, posterior: Gamma, n: int, rng: np.random.RandomState) -> Params:
         return {"rate": rng.standard_gamma(posterior.shape, (n, *posterior.shape.shape)) / posterior.rate}
+
+    def gibbs_steps(self, X: Matrix) -> PoissonSteps:
+        return PoissonSteps(X)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from jax.tree_util import register_static
 
+from gencls.analytic.steps import Steps
+from gencls.compute.matrix import Matrix
 from gencls.result import Params
 
 
@@ -15,7 +17,7 @@ class Scoring(ABC):
     """A block of `width` columns. Statistics, priors, posteriors and scorers are pytrees of its own choice.
 
     A scorer is parameters, or a posterior, made ready for scoring rows.
-    A family is static under `jit`. All methods but `draw` and `standard_errors` are traced.
+    A family is static under `jit`. All methods but `draw`, `gibbs_steps` and `standard_errors` are traced.
     """
 
     width: int
@@ -94,3 +96,7 @@ class Conjugate(Exact):
 
     @abstractmethod
     def draw(self, posterior: Any, n: int, rng: np.random.RandomState) -> Params: ...
+
+    @abstractmethod
+    def gibbs_steps(self, X: Matrix) -> Steps:
+        """For its columns of some rows, as a NumPy or CSR array."""

@@ -8,10 +8,13 @@ import numpy as np
 
 from gencls.analytic import conjugate, gaussian_prior, normal_rows
 from gencls.analytic.conjugate import NormalPosterior
+from gencls.analytic.covariance_steps import CovarianceSteps
 from gencls.analytic.family import Conjugate
 from gencls.analytic.moments import Moments, Sums, centred
 from gencls.analytic.normal_rows import Factored
 from gencls.analytic.structure import Structure, is_well_conditioned
+from gencls.analytic.variance_steps import VarianceSteps
+from gencls.compute.matrix import Matrix
 from gencls.hyperparameters import Flat, NormalInverseWishart, Penalty
 from gencls.linalg import normal_misfit
 from gencls.result import Params
@@ -126,3 +129,6 @@ class Normal(Conjugate):
 
     def draw(self, posterior: NormalPosterior, n: int, rng: np.random.RandomState) -> Params:
         return conjugate.draw(self.structure, posterior, n, rng)
+
+    def gibbs_steps(self, X: Matrix) -> VarianceSteps | CovarianceSteps:
+        return (VarianceSteps if self.structure.diagonal else CovarianceSteps)(self.structure, X)

@@ -68,6 +68,6 @@ def log_evidence(counts: Any, prior: Dirichlet) -> Any:
     ).sum()
 
 
-def draw(concentration: np.ndarray, n: int, rng: np.random.RandomState) -> np.ndarray:
+def draw(concentration: np.ndarray, n: int, rng: np.random.RandomState | np.random.Generator) -> np.ndarray:
     gammas = np.maximum(rng.standard_gamma(concentration, (n, *concentration.shape)), np.finfo(float).tiny)
     return gammas / gammas.sum(-1, keepdims=True)
