@@ -6,7 +6,7 @@ from typing import Any as _Any
 from gencls import checks as _checks
 from gencls.settings import Solver as _Solver
 
-__all__ = ["EM", "HMC", "LBFGS", "NUTS", "SVI", "ClosedForm", "Laplace", "Optax"]
+__all__ = ["EM", "HMC", "LBFGS", "NUTS", "SVI", "ClosedForm", "Gibbs", "Laplace", "Optax"]
 
 
 @_dataclass(frozen=True)
@@ -106,6 +106,30 @@ class HMC(_Solver):
 
 
 @_dataclass(frozen=True)
+class Gibbs(_Solver):
+    """`"gibbs"`: Gibbs sampling under the conjugate prior, for mixtures, missing labels and missing cells.
+
+    Args:
+        warmup: Sweeps per chain that are discarded.
+        draws: Draws kept per chain.
+        chains: Independent chains.
+        min_ess: Run twice as long and keep every other draw, up to five times over, until every parameter
+            has this many effective draws and the chains agree. None keeps every sweep, and stops at `draws`.
+    """
+
+    warmup: int = 200
+    draws: int = 1000
+    chains: int = 4
+    min_ess: int | None = None
+
+    def __post_init__(self) -> None:
+        _checks.check_count("warmup", self.warmup, least=0)
+        _checks.check_count("draws", self.draws, least=4)
+        _checks.check_count("chains", self.chains)
+        _check_min_ess(self)
+
+
+@_dataclass(frozen=True)
 class NUTS(_Solver):
     """`"nuts"`: NumPyro's No-U-Turn sampler.
 
@@ -178,7 +202,7 @@ def _check_hamiltonian(settings: HMC | NUTS) -> None:
         raise ValueError(f"target_accept must be below 1, but is {settings.target_accept!r}.")
 
 
-def _check_min_ess(settings: HMC) -> None:
+def _check_min_ess(settings: HMC | Gibbs) -> None:
     if settings.min_ess is not None:
         _checks.check_count("min_ess", settings.min_ess)
         if settings.min_ess > (kept := settings.chains * settings.draws):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gencls.compute.batches import Batch, Batches
-from gencls.messages import say
 from gencls.compute.blas import one_blas_thread
+from gencls.messages import say
 
 MOST_ROWS = 20_000
 DECIMALS = 6
