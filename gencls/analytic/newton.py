@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gencls.analytic.moments import weighted_outer
+from gencls.arrays import namespace
 from gencls.compute.precision import compiled
 from gencls.hyperparameters import Penalty
 from gencls.result import Params, Report, Result
@@ -17,7 +18,7 @@ MOST_STEPS = 200
 def class_scores(params: Params, X: Any) -> Any:
     """Shape (n, K). With two classes, the first scores zero."""
     scores = X @ params["coef"].T + params.get("intercept", 0.0)
-    return jnp.pad(scores, ((0, 0), (1, 0))) if scores.shape[1] == 1 else scores
+    return namespace(scores).pad(scores, ((0, 0), (1, 0))) if scores.shape[1] == 1 else scores
 
 
 def log_prior(params: Params, prior: Penalty, penalize_intercept: bool) -> Any:

@@ -6,14 +6,12 @@ Normal classes may be NumPy arrays, and may have leading axes for a stack of the
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import gammaln
 
 from gencls import linalg
 from gencls.analytic.moments import Sums, weighted_outer
 from gencls.analytic.structure import Structure
-from gencls.arrays import added_at, namespace, rows_times
+from gencls.arrays import added_at, namespace, rows_times, special
 from gencls.compute import devices
 
 
@@ -76,12 +74,14 @@ def _radial(classes: Factored, squared: Any, p: Any) -> Any:
     """The log density of a standard normal or t in p dimensions, at this squared radius."""
     if classes.df is None:
         return -0.5 * (squared + p * np.log(2 * np.pi))
+    xp = namespace(squared)
+    log_gamma = special(xp).gammaln
     df, width = classes.df, classes.df * classes.stretch
     # With so many degrees of freedom the log gammas cancel to noise, and their series is exact.
-    series = p / 2 * jnp.log(df / 2) + p * (p - 2) / (4 * df)
-    gamma_ratio = jnp.where(df > 1e8, series, gammaln((df + p) / 2) - gammaln(df / 2))
-    constant = gamma_ratio - p / 2 * jnp.log(jnp.pi * width)
-    return constant - (df + p) / 2 * jnp.log1p(squared / width)
+    series = p / 2 * xp.log(df / 2) + p * (p - 2) / (4 * df)
+    gamma_ratio = xp.where(df > 1e8, series, log_gamma((df + p) / 2) - log_gamma(df / 2))
+    constant = gamma_ratio - p / 2 * xp.log(xp.pi * width)
+    return constant - (df + p) / 2 * xp.log1p(squared / width)
 
 
 class _Completed(NamedTuple):

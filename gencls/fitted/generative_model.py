@@ -191,10 +191,10 @@ class GenerativeModel(Simulable):
     ) -> np.ndarray:
         scorer = generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_score, table.X)
         scorer = replace(scorer, finish=finish, shift=shift, normalise_each=average)
-        fast = self._shortcut(result, finish, shift) or scorer
+        fast = self._shortcut(result, finish, shift, table.X) or scorer
         return generative_scores.skipping_holes(self.families, table, scorer, fast)
 
-    def _shortcut(self, result: Result, finish: Finish, shift: Shift) -> Scorer | None:
+    def _shortcut(self, result: Result, finish: Finish, shift: Shift, X: Matrix) -> Scorer | None:
         """A faster way to score complete rows, if there is one."""
         return None
 

@@ -52,7 +52,7 @@ def scorer(
         )
     is_point = result.posterior is None
     prepare, given = (Twin.scorer, result.params) if is_point else (Twin.predictive_scorer, result.posterior)
-    if is_point and X is not None and _is_for_numpy(twin, X):
+    if X is not None and _is_for_numpy(twin, X):
         return Scorer(standardise, _Reader(twin, score, prepare), given, in_numpy=True)
     if X is not None and X.shape[0] <= FEW_ROWS:
         return Scorer(standardise, _Reader(twin, score, prepare), given)

@@ -1,5 +1,6 @@
 """Logistic regression's program, paired with its units, its whitening and its scores."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -12,6 +13,8 @@ from numpyro.distributions.transforms import Transform
 
 from gencls.analytic.em_step import memberships
 from gencls.analytic.newton import class_scores
+from gencls.compute.compiling import SMALL_CELLS
+from gencls.compute.matrix import Matrix, select
 from gencls.data.dataset import Table
 from gencls.data.schema import Schema
 from gencls.data.units import Units
@@ -130,15 +133,20 @@ class LogisticModel(Model):
     def boundary(self, params: Params, i: int, j: int) -> Boundary:
         return between_scores(params, self.units, i, j)
 
-    def scorer(self, params: Params, finish: Finish) -> Scorer:
-        return Scorer(self.standardiser, Partial(class_scores), params, finish=finish)
+    def scorer(self, params: Params, finish: Finish, X: Matrix) -> Scorer:
+        is_small = (
+            isinstance(select(X).base, np.ndarray) and 0 < self.n_classes * math.prod(X.shape) <= SMALL_CELLS
+        )
+        return Scorer(self.standardiser, Partial(class_scores), params, finish=finish, in_numpy=is_small)
 
     def scores(
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Shift = 0.0
     ) -> np.ndarray:
-        scorer = self.scorer(result.params, finish)
+        scorer = self.scorer(result.params, finish, table.X)
         if result.draws is not None:
-            scorer = replace(scorer, params=pool_chains(result.draws), over_draws=True, normalise_each=True)
+            scorer = replace(
+                scorer, params=pool_chains(result.draws), over_draws=True, normalise_each=True, in_numpy=False
+            )
         scores = scorer.over(table.X)
         if len(rows := unscored_rows(scores)):
             refuse_holes(table.take(rows), "LogisticRegression", self.units.kept)

@@ -10,6 +10,7 @@ from gencls.analytic.generative import ByBlock
 from gencls.analytic.moments import accumulate, compress, is_complete, moments_of, standardised
 from gencls.analytic.structure import TIED
 from gencls.compute.batches import Batches
+from gencls.compute.matrix import Matrix
 from gencls.data.schema import Schema
 from gencls.families.family import Rows
 from gencls.families.normal import Normal
@@ -90,12 +91,12 @@ class NormalModel(GenerativeModel):
         model = LogisticModel(self.n_classes, units, Ridge.of(FLAT, units, True), fit_intercept=True)
         return model, {"coef": theta[:, :-1], "intercept": theta[:, -1]}
 
-    def _shortcut(self, result: Result, finish: Finish, shift: Shift) -> Scorer | None:
+    def _shortcut(self, result: Result, finish: Finish, shift: Shift, X: Matrix) -> Scorer | None:
         """Cancelling the shared quadratic by hand is faster, and exact however far out a row lies."""
         if not self.is_linear(result):
             return None
         model, params = self.as_logistic(result.params | {"pi": result.params["pi"] * np.exp(shift)})
-        return model.scorer(params, finish)
+        return model.scorer(params, finish, X)
 
 
 @dataclass(frozen=True, eq=False)

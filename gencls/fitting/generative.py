@@ -12,7 +12,7 @@ import numpy as np
 from gencls.analytic import family
 from gencls.analytic.em import Climber
 from gencls.analytic.em_step import SmallRows, StreamedRows, rows_for_em
-from gencls.analytic.generative import ByBlock, starting_point
+from gencls.analytic.generative import ByBlock, Twin, starting_point
 from gencls.data.cells import Cells
 from gencls.data.class_prior import read_class_prior
 from gencls.data.dataset import Dataset

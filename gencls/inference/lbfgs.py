@@ -21,7 +21,7 @@ PATIENCE = 10  # Steps without a lower loss or a smaller gradient, after which r
 GRADIENT_FLOOR = 1e-17
 BOUNDARY_GRADIENT = 1e-12  # A vanishing probability is about as small as its gradient.
 STALLED_DISTANCE = 1e-6  # A run that rounding stops this close to the optimum has converged.
-STEPS_PER_WHITENING = 1000
+FEWEST_STEPS_PER_WHITENING, MOST_STEPS_PER_WHITENING = 200, 1000
 MOST_WHITENINGS = 4
 
 
@@ -45,8 +45,11 @@ def minimise(
     objective: Objective, settings: LBFGS, start: np.ndarray, whitenings: int = MOST_WHITENINGS
 ) -> Optimum:
     """Run L-BFGS. If it is slow or stalls, whiten by the curvature where it stands and carry on."""
+    # The curvature costs about a gradient for each parameter.
+    patience = int(np.clip(len(start), FEWEST_STEPS_PER_WHITENING, MOST_STEPS_PER_WHITENING))
     with progress("L-BFGS", settings.max_iter) as advance:
-        found = _run(objective, settings, start, min(settings.max_iter, STEPS_PER_WHITENING), advance)
+        steps = min(settings.max_iter, patience) if whitenings else settings.max_iter
+        found = _run(objective, settings, start, steps, advance)
         for attempt in range(1, whitenings + 1):
             steps_left = settings.max_iter - len(found.losses)
             if found.converged or steps_left == 0:
@@ -57,7 +60,11 @@ def minimise(
                 return further._replace(losses=np.r_[found.losses, further.losses])
             sizes = np.abs(curvature[0])
             axes = curvature[1] / np.sqrt(np.maximum(sizes, FLATTEST * sizes.max()) + np.finfo(float).tiny)
-            steps = steps_left if attempt == whitenings else min(steps_left, STEPS_PER_WHITENING)
+            steps = (
+                steps_left
+                if attempt == whitenings
+                else min(steps_left, patience * 2**attempt, MOST_STEPS_PER_WHITENING)
+            )
             stretch = np.abs(axes).max() / max(1, np.abs(found.u).max())
             further = _run(
                 objective.rebased(found.u, axes), settings, np.zeros(len(start)), steps, advance, stretch
