@@ -20,6 +20,7 @@ from scipy.special import digamma, gammaln
 
 from gencls.analytic.moments import TINY, Moments
 from gencls.analytic.structure import Structure
+from gencls.compute.blas import one_blas_thread
 
 # Collinear columns make the evidence unbounded, so the search is not.
 EXCESS_BOUNDS = (2.0, 1e4)  # ν − p − 1
@@ -130,7 +131,8 @@ def tune(
     excess_bounds = EXCESS_BOUNDS[0], np.clip(most_excess, *EXCESS_BOUNDS)
     bounds = np.log([excess_bounds, MULTIPLE_BOUNDS, KAPPA_BOUNDS])[free]
     start = min(starts, key=lambda start: loss(start)[0]).clip(*bounds.T)
-    found = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 0, "gtol": 1e-6, "maxls": 10})
+    with one_blas_thread:  # L-BFGS-B wakes BLAS's threads, which then spin.
+        found = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 0, "gtol": 1e-6, "maxls": 10})
     return values(_polish(lambda logs: loss(logs)[1], found.x, bounds))
 
 
