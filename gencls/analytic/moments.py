@@ -161,7 +161,7 @@ def _full_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:
 
 def weighted_outer(rows: Any, weight: Any) -> Any:
     """Σ weight · x xᵀ."""
-    return barrier(rows.mT * weight[..., None, :]) @ rows
+    return barrier(rows.mT * (weight[..., None, :] if np.ndim(weight) else weight)) @ rows
 
 
 def _filled_sums(pivot: Any, X: Any, y: Any, weight: Any) -> Sums:

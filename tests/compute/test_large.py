@@ -58,6 +58,8 @@ def shrink(monkeypatch):
     monkeypatch.setattr("gencls.compute.matrix.PIECE_CELLS", 100)
     monkeypatch.setattr("gencls.compute.batches.BATCH_ROWS", 64)
     monkeypatch.setattr("gencls.analytic.moments.FEW_ROWS", 0)
+    for module in "moments", "em_step":
+        monkeypatch.setattr(f"gencls.analytic.{module}.SMALL_CELLS", 0)
     monkeypatch.setattr("gencls.data.labels.LABELS_AT_A_TIME", 2)
 
 
