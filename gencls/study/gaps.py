@@ -36,7 +36,8 @@ def of_mixing(report: Report) -> Iterator[Gap]:
     """Chains that barely move have such wide errors that they would match anything."""
     yield Gap("all", "R-hat", report.r_hat or np.inf, LARGEST_R_HAT)
     yield Gap("all", "1 / ESS", 1 / report.ess if report.ess else np.inf, 1 / SMALLEST_ESS)
-    yield Gap("all", "divergences", report.divergences or 0, 0)
+    if report.divergences is not None:
+        yield Gap("all", "divergences", report.divergences, 0)
 
 
 def from_exact_draws(exact: Params, found: Params) -> Iterator[Gap]:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -63,23 +62,25 @@ def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = Non
     """Check a generic solver against an independent witness, on X (n, d), y (n,) and weights (n,).
 
     The solver is the estimator's own if it names a generic one, and else L-BFGS, or NUTS under Bayes. It is
-    told nothing of the witness's answer. The estimator itself is not changed.
+    told nothing of the witness's answer. An estimator's own Gibbs sampler is checked too: as the witness, or
+    against the exact posterior where there is one. The estimator itself is not changed.
 
     | fit | witness | passes within |
     |---|---|---|
     | MLE, MAP | closed form, EM or Newton | a relative 1e-6 for L-BFGS, and 1e-2 for other optimisers |
-    | NUTS | exact posterior, or else Stein's identities | Monte Carlo error |
-    | SVI, Laplace | exact posterior, or else NUTS | half a posterior sd |
+    | NUTS | exact posterior, or else Gibbs, or else Stein's identities | Monte Carlo error |
+    | SVI, Laplace | exact posterior, or else Gibbs, or else NUTS | half a posterior sd |
     """
     if not isinstance(estimator, Estimator):
         raise TypeError(f"verify takes a gencls estimator, such as LDA(), but was given {estimator!r}.")
     goal = recipe_of(estimator).goal
     route = goal.solver and route_of(goal.solver)
+    own_sampler = route if route and route.is_sampler and not route.is_generic else None
     if not isinstance(route, OnProgram):
         route = ROUTES["nuts" if goal.method == "bayes" else "lbfgs"]
         assert isinstance(route, OnProgram)
     seed = seed_from(0 if goal.random_state is None else goal.random_state)
-    estimator = clone(estimator).set_params(solver=route.settings, random_state=seed)
+    estimator = clone(estimator).set_params(solver=(own_sampler or route).settings, random_state=seed)
     recipe = recipe_of(estimator)
     trial = _Trial(
         estimator, route, recipe.plan(recipe.intake.whole(X, y, sample_weight), seed), (X, y, sample_weight)
@@ -87,7 +88,7 @@ def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = Non
     choose(trial.plan)  # It refuses a solver that cannot serve.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The table says so instead.
-        rows = trial.of_posterior() if goal.method == "bayes" else trial.of_point()
+        rows = trial.of_posterior(own_sampler) if goal.method == "bayes" else trial.of_point()
     table = pd.DataFrame(rows)
     return Verification(table.assign(passed=table["gap"] <= table["tolerance"])[COLUMNS])
 
@@ -133,19 +134,30 @@ class _Trial:
         expected, found = (self.plan.model.readable(one.params, self.plan.data.schema) for one in pair[1:])
         return _rows(gaps.between_points(expected, found, pair.measure, tolerance), pair.witness, pair.found)
 
-    def of_posterior(self) -> list[Row]:
+    def of_posterior(self, own_sampler: Route | None) -> list[Row]:
         analytic, model = self.reference(is_generic=False), self.plan.model
         if analytic is None and self.route.is_exact and (density := model.analytic_density(self._rows)):
             result = self.fit(self.route).result
             scores = witness.posterior_scores(model, self._rows, density, result.draws or {})
             return _rows([*gaps.from_scores(*scores), *gaps.of_mixing(result.report)], None, result)
-        reference, result = self.fit(analytic or self.exact_twin()), self.fit(self.route).result
+        if own_sampler and analytic and analytic.is_sampler:
+            return self._beside(self.fit(own_sampler), self.route)
+        reference = self.fit(route_of((analytic or self.exact_twin()).for_witness()))
+        return [row for route in (self.route, own_sampler) if route for row in self._beside(reference, route)]
+
+    def _beside(self, reference: Fitted, route: Route) -> list[Row]:
+        model, result = self.plan.model, self.fit(route).result
         # Another seed than the solver's, so that the two sets of draws are independent.
         expected = replace(reference, seed=reference.seed ^ 1).with_draws
         draws = (model.readable(one.draws or {}, self.plan.data.schema) for one in (expected, result))
-        measured = [*(gaps.from_exact_draws if self.route.is_exact else gaps.of_approximation)(*draws)]
-        chains = (gaps.of_mixing(one.report) for one in (result, expected) if one.report.r_hat is not None)
-        return _rows(chain(measured, *chains), expected, result)
+        measured = [*(gaps.from_exact_draws if route.is_exact else gaps.of_approximation)(*draws)]
+        if result.report.r_hat is not None:
+            measured += gaps.of_mixing(result.report)
+        if expected.report.r_hat is not None:
+            measured += (
+                gap._replace(measure=f"witness's {gap.measure}") for gap in gaps.of_mixing(expected.report)
+            )
+        return _rows(measured, expected, result)
 
     @cached_property
     def _rows(self) -> Rows:

@@ -54,6 +54,10 @@ class Route(ABC, Generic[S]):
         """Its settings where only held-out scores are wanted, from many fits."""
         return self.settings
 
+    def for_witness(self) -> S:
+        """Its settings where another solver is judged by its answer."""
+        return self.settings
+
     def describe(self) -> str:
         return type(self.settings).__name__
 
