@@ -103,7 +103,7 @@ class Gibbs(_Solver):
             _checks.check_count("min_ess", self.min_ess)
             if self.min_ess > self.chains * self.draws:
                 raise ValueError(
-                    f"min_ess={self.min_ess} is more than the {self.chains * self.draws} draws that are kept. "
+                    f"min_ess={self.min_ess} is more than the {self.chains * self.draws} draws kept. "
                     "Raise draws or chains."
                 )
 

@@ -46,7 +46,7 @@ def slow_cells(
 
 
 def _leverage(cells: Cells, posterior: NormalPosterior, X: np.ndarray, membership: np.ndarray) -> float:
-    """The largest share that these rows have in any coefficient of their columns' regression on the others."""
+    """These rows' largest share in any direction of their columns' regression on the other columns."""
     member, given = membership[..., cells.rows], cells.given
     residual = (X[:, cells.rows] - member.mT @ posterior.mean)[..., given]
     white = residual[:, None] @ wishart.whitener(posterior.psi[..., given[:, None], given]).mT

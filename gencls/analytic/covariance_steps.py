@@ -69,6 +69,9 @@ class CovarianceSteps(Steps[NormalInverseWishart, NormalPosterior]):
     def updated(self, posterior: NormalPosterior, membership: np.ndarray) -> NormalPosterior:
         return wishart.updated(posterior, self.filled, membership)
 
+    def has_mean(self, posterior: NormalPosterior) -> bool:
+        return bool(posterior.nu.min() > self.X.shape[1] + 1)
+
     def draw(self, posterior: NormalPosterior, rng: np.random.Generator) -> Params:
         mu, covariances = wishart.draw(posterior, rng)
         return {"mu": mu, "Sigma": covariances[:, 0] if self.is_shared else covariances}
@@ -101,7 +104,7 @@ class CovarianceSteps(Steps[NormalInverseWishart, NormalPosterior]):
             return
         whitener, centre = self._whitener(params), membership.mT @ params["mu"]
         filled, precision = np.where(self.missing, centre, self.X), whitener.mT @ whitener
-        # The holes' conditional mean solves a least-squares problem, and noise in its target makes that a draw.
+        # The holes' conditional mean is a least-squares fit, and noise in its target makes it a draw.
         white = wishart.by_own_class(filled - centre, whitener.mT, membership)
         pull = wishart.by_own_class(white + rng.standard_normal(white.shape), whitener, membership)
         chain, owner = np.arange(len(filled))[:, None], membership.argmax(1) * (not self.is_shared)

@@ -20,6 +20,8 @@ from gencls.compute.rows import padded_classes
 from gencls.hyperparameters import GenerativePrior
 from gencls.result import Params, Report, Result
 
+NO_MEAN = "With so few rows and so small a nu, the posterior of Σ has no mean. Raise nu."
+
 
 class ByBlock(NamedTuple):
     """Statistics, a posterior or a scorer: the part for the class probabilities, and one for each block."""
@@ -135,7 +137,7 @@ def _point_estimate(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> 
 def exact_posterior(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> Result:
     posterior, params, log_likelihood, log_evidence = _exact_posterior(twin, statistics, prior)
     if not twin.has_mean(posterior):
-        raise ValueError("With so few rows and so small a nu, the posterior of Σ has no mean. Raise nu.")
+        raise ValueError(NO_MEAN)
     report = Report("closed_form", log_likelihood=float(log_likelihood))
     return Result(params, report, posterior=posterior, log_evidence=float(log_evidence))
 

@@ -10,17 +10,18 @@ import numpy as np
 from scipy.special import logsumexp
 
 from gencls.analytic import simplex
-from gencls.analytic.generative import ByBlock, Twin
+from gencls.analytic.family import Conjugate
+from gencls.analytic.generative import NO_MEAN, ByBlock, Twin
 from gencls.analytic.steps import Steps, draw_classes
 from gencls.compute.matrix import Matrix
-from gencls.hyperparameters import GenerativePrior
+from gencls.hyperparameters import Dirichlet, GenerativePrior
 from gencls.result import Params
 
 TINY = np.finfo(float).tiny
 
 
 class Piece(NamedTuple):
-    """Rows in the twin's units, as a NumPy or CSR array. `possible`, (K, n), marks the classes each may have."""
+    """Rows in the twin's units, dense or CSR. `possible`, (K, n), marks the classes that each may have."""
 
     Z: Matrix
     possible: np.ndarray
@@ -32,16 +33,18 @@ def possible_classes(y: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _steps(twin: Twin, Z: Matrix) -> list[Steps]:
-    ends = np.cumsum([family.width for family in twin.families])
-    return [
-        family.gibbs_steps(Z[:, end - family.width : end])
-        for family, end in twin.each(ByBlock(None, (*ends,)))
-    ]
+    steps, start = [], 0
+    for family in twin.families:
+        assert isinstance(family, Conjugate)
+        steps.append(family.gibbs_steps(Z[:, start : start + family.width]))
+        start += family.width
+    return steps
 
 
 def posterior_given(twin: Twin, prior: GenerativePrior, settled: Iterable[Piece]) -> ByBlock:
     """From at least one piece, which may be empty, of rows about which nothing has to be drawn."""
-    pi, blocks = np.full(twin.n_classes, prior.pi[0], float), []
+    assert isinstance(prior.pi, Dirichlet)
+    pi, blocks = np.full(twin.n_classes, prior.pi.concentration, float), list[object]()
     for Z, possible, weight in settled:
         steps, membership = _steps(twin, Z), (possible * weight)[None]
         blocks = blocks or [
@@ -85,31 +88,40 @@ class Chains:
         self.of_open_rows = _steps(twin, Z[np.flatnonzero(self.is_open)])
         self.membership = np.tile(self.possible * ~self.is_open, (n_chains, 1, 1)).astype(float)
         self.params = (
-            self._parameters()
+            self._parameters(is_kept=False)
             if start is None
             else {name: np.repeat(value[None], n_chains, 0) for name, value in start.items()}
         )
+        self._draw_hidden()
+        self._tune()
 
     def warm_up(self, n_sweeps: int, advance: Callable[[int], None]) -> None:
         for sweep in range(n_sweeps):
-            self._sweep()
-            if sweep in (0, n_sweeps // 2):
-                for steps, known in self.blocks:
-                    steps.tune(known, self.membership, self.is_open)
+            self._sweep(is_kept=False)
+            if sweep == n_sweeps // 2:
+                self._tune()
             advance(1)
+
+    def _tune(self) -> None:
+        for steps, known in self.blocks:
+            steps.tune(known, self.membership, self.is_open)
 
     def sample(self, n_draws: int, sweeps_each: int, advance: Callable[[int], None]) -> Params:
         """The next draws, with leading (chain, draw) axes."""
         draws = {name: np.empty((len(now), n_draws, *now.shape[1:])) for name, now in self.params.items()}
         for draw in range(n_draws):
             for _ in range(sweeps_each):
-                self._sweep()
+                self._sweep(is_kept=True)
             for name, value in self.params.items():
                 draws[name][:, draw] = value
             advance(1)
         return draws
 
-    def _sweep(self) -> None:
+    def _sweep(self, is_kept: bool) -> None:
+        self._draw_hidden()
+        self.params = self._parameters(is_kept)
+
+    def _draw_hidden(self) -> None:
         log_prior = _log_prior(self.params, self.possible)
         if self.is_open.any():
             log_density = sum(steps.log_density(self.params) for steps in self.of_open_rows)
@@ -120,10 +132,12 @@ class Chains:
             steps.fill(known, self.params, self.membership, self.rng)
             if len(self.blocks) == 1:
                 self.membership = steps.reassigned(known, self.membership, log_prior, self.rng)
-        self.params = self._parameters()
 
-    def _parameters(self) -> Params:
+    def _parameters(self, is_kept: bool) -> Params:
         params = {"pi": simplex.draw(self.known.pi + self.membership.sum(-1), 1, self.rng)[0]}
         for steps, known in self.blocks:
-            params |= steps.draw(steps.updated(known, self.membership), self.rng)
+            posterior = steps.updated(known, self.membership)
+            if is_kept and not steps.has_mean(posterior):
+                raise ValueError(NO_MEAN)
+            params |= steps.draw(posterior, self.rng)
         return params

@@ -34,7 +34,10 @@ class Steps(ABC, Generic[P, Q]):
     def log_density(self, params: Params) -> np.ndarray:
         """log p(observed cells | class), shape (chain, K, n)."""
 
-    # The rest is for a family that cannot just skip a missing cell. `known` is its posterior without these rows.
+    def has_mean(self, posterior: Q) -> bool:
+        return True
+
+    # For a family that cannot just skip a missing cell. `known` is its posterior without these rows.
 
     def fill(self, known: Q, params: Params, membership: np.ndarray, rng: np.random.Generator) -> None:
         """Draw the missing cells that `updated` is to read."""
@@ -47,7 +50,7 @@ class Steps(ABC, Generic[P, Q]):
         return membership
 
     def tune(self, known: Q, membership: np.ndarray, is_open: np.ndarray) -> None:
-        """During warm-up, find what mixes slowly. `is_open` marks the rows whose class is not certain."""
+        """Find what mixes slowly, before any draw is kept. `is_open` marks rows of uncertain class."""
         return
 
 

@@ -36,6 +36,9 @@ class VarianceSteps(Steps[NormalInverseWishart, NormalPosterior]):
             mean, kappa, posterior.nu + self._pooled(count), posterior.psi + self._pooled(scatter)
         )
 
+    def has_mean(self, posterior: NormalPosterior) -> bool:
+        return bool(posterior.nu.min() > 2)
+
     def draw(self, posterior: NormalPosterior, rng: np.random.Generator) -> Params:
         var = posterior.psi / rng.chisquare(posterior.nu)
         mu = posterior.mean + np.sqrt(var / posterior.kappa) * rng.standard_normal(posterior.mean.shape)

@@ -66,7 +66,7 @@ class GibbsRoute(Route[Gibbs]):
         peak = plan.peak() if census.weight[-1] > census.counts.sum() else None
         try:
             with one_blas_thread, np.errstate(divide="raise", over="raise", invalid="raise"):
-                result = self._sample(plan, peak and peak.params)
+                result = self._sample(plan, peak.params if peak else None)
                 rows = _pieces(plan, plan.data.batches)
                 return result.reporting(log_likelihood=gibbs.log_likelihood(model.twin, result.params, rows))
         except (np.linalg.LinAlgError, FloatingPointError) as error:
@@ -83,24 +83,27 @@ class GibbsRoute(Route[Gibbs]):
         with progress("Gibbs", own.warmup + own.draws) as advance:
             chains.warm_up(own.warmup, advance)
             result = _judged(plan, chains.sample(own.draws, 1, advance), peak, own.warmup + own.draws)
-        for spacing in 2 ** np.arange(1, MOST_DOUBLINGS + 1):
-            report = result.report
-            if own.min_ess is None or (report.converged and (report.ess or 0) >= own.min_ess):
+        for doubling in range(MOST_DOUBLINGS):
+            if own.min_ess is None or self._has_enough(result.report):
                 break
-            n_more = -(-own.draws // 2)
+            spacing, n_more = 2 ** (doubling + 1), own.draws - own.draws // 2
             with progress("Gibbs, for more effective draws", n_more) as advance:
                 more = chains.sample(n_more, spacing, advance)
             draws = {
                 name: np.concatenate([value[:, own.draws % 2 + 1 :: 2], more[name]], 1)
                 for name, value in (result.draws or {}).items()
             }
-            result = _judged(plan, draws, peak, report.n_iter + int(spacing) * n_more)
-        return result.reporting(
-            converged=result.report.converged and (result.report.ess or 0) >= (own.min_ess or 0)
-        )
+            result = _judged(plan, draws, peak, result.report.n_iter + spacing * n_more)
+        return result.reporting(converged=self._has_enough(result.report))
+
+    def _has_enough(self, report: Report) -> bool:
+        return report.converged and (report.ess or 0) >= (self.settings.min_ess or 0)
 
     def for_study(self) -> Gibbs:
-        return Gibbs(warmup=50, draws=200, chains=4, min_ess=200)
+        return Gibbs(warmup=30, draws=150, chains=4, min_ess=200)
+
+    def for_witness(self) -> Gibbs:
+        return Gibbs(min_ess=400)
 
     def describe(self) -> str:
         own = self.settings
