@@ -133,6 +133,9 @@ CASES = {
     "solver_adam": Case(LogisticRegression(solver=solvers.Optax("adam", steps=500)), X, Y),
     "solver_sgd": Case(LogisticRegression(solver=solvers.Optax("sgd", steps=500, batch_size=32)), X, Y),
     "solver_nuts": Case(LogisticRegression(method="bayes", solver=SHORT_NUTS), X, Y),
+    "solver_gibbs": Case(
+        QDA(method="bayes", solver=solvers.Gibbs(20, 10, 2, min_ess=5)), with_holes(X), SOME_LABELS
+    ),
     "solver_svi": Case(LogisticRegression(method="bayes", solver=solvers.SVI(steps=300, draws=20)), X, Y),
     "solver_laplace": Case(LDA(method="bayes", solver=FEW_DRAWS, predictive="average"), X, SOME_LABELS),
     "families_laplace": Case(

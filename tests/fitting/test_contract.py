@@ -48,7 +48,7 @@ def cases():
         )
         # Sharing its variances changes only a shape in a program that is covered in full.
         generic = [("map", "lbfgs"), ("bayes", "laplace")] if name == "gnb_shared" else GENERIC
-        for method, solver in analytic + generic:
+        for method, solver in analytic + generic + [("bayes", "gibbs")] * (name != "lr"):
             is_quick = (method, solver) in analytic or name == "lr"
             yield pytest.param(
                 (name, method, solver),
