@@ -55,7 +55,9 @@ class Jitted:
         shapes = tuple([getattr(leaf, "shape", ()) for leaf in leaves])
         is_small = (sum(map(math.prod, shapes)) if cells is None else cells) <= SMALL_CELLS
         key = self, args[: self._static], structure, shapes, is_small
-        version = _kept.versions.get(key) or _kept.add(key, _Version(self.function, self._options, is_small))
+        version = _kept.versions.get(key) or _kept.add(
+            key, lambda: _Version(self.function, self._options, is_small)
+        )
         version.last_used = next(_clock)
         kinds = tuple([(getattr(leaf, "dtype", None), getattr(leaf, "sharding", None)) for leaf in leaves])
         if kinds in version.kinds_seen:
@@ -118,9 +120,9 @@ class _Kept:
         self.versions: dict[Hashable, _Version] = {}
         self._lock = threading.Lock()
 
-    def add(self, key: Hashable, version: _Version) -> _Version:
+    def add(self, key: Hashable, make: Callable[[], _Version]) -> _Version:
         with self._lock:
-            return self.versions.setdefault(key, version)
+            return self.versions.get(key) or self.versions.setdefault(key, make())
 
     def trim(self) -> None:
         """Keep the most recently used, as far as the bounds allow."""

@@ -96,9 +96,9 @@ def learn(
 def _ledger(state: Seen) -> Ledger:
     if state.ledger is None:
         raise NotStreamableError(
-            "This model was fitted with missing labels, missing cells under a full covariance, or a family "
-            "with no sufficient statistics, so further rows cannot be added to it exactly. Use fit on all "
-            "rows, or start from a clone."
+            "This model was fitted with missing labels, or missing cells under a full covariance, or a "
+            "family with no sufficient statistics, so further rows cannot be added to it exactly. "
+            "Use fit on all rows, or start from a clone."
         )
     return state.ledger
 

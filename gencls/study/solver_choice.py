@@ -6,7 +6,7 @@ from typing import Any
 from gencls.checks import check_choice
 from gencls.estimators.access import recipe_of
 from gencls.estimators.base import Estimator
-from gencls.fitting.routes.route import ROUTES, Route, choose, read_solver, route_of, successor
+from gencls.fitting.routes.route import ROUTES, choose, read_solver, route_of, successor
 from gencls.messages import say
 from gencls.settings import Solver
 from gencls.study.dataset import StudyData
@@ -33,20 +33,25 @@ def assign_sampler(
 ) -> tuple[dict[int, Solver], list[str]]:
     """Each Bayesian row with no closed form and no solver gets `sampler`, or a short run of its usual one.
 
-    Returns what to try next in the rows whose usual one gives way, and notes.
+    A row that `sampler` cannot serve gets the latter. Returns what to try next in the rows whose usual one
+    gives way, and notes that say which got which.
     """
     given, by_settings, next_solvers = _read_sampler(sampler), dict[Solver, list[str]](), {}
     for at, (name, estimator, preparation) in enumerate(rows):
         is_open = estimator.method == "bayes" and estimator.solver == "auto"
-        if not is_open or not (routes := _samplers_of(estimator, preparation, data)):
-            continue
-        estimator.set_params(solver=given or routes[0].for_study())
-        by_settings.setdefault(estimator.solver, []).append(name)
-        if given is None and len(routes) > 1:
-            next_solvers[at] = routes[1].for_study()
+        if is_open and (samplers := _samplers_of(estimator, preparation, data, given)):
+            estimator.set_params(solver=samplers[0])
+            by_settings.setdefault(samplers[0], []).append(name)
+            if len(samplers) > 1:
+                next_solvers[at] = samplers[1]
     if given and not by_settings:
         raise ValueError(
             say("{sampler} is for posteriors with no closed form, and no row needs one. Drop it.")
+        )
+    if given and given not in by_settings:
+        names = ", ".join(name for names in by_settings.values() for name in names)
+        raise ValueError(
+            say("{sampler} can fit none of the rows that need one ({}). Drop it.", names, sampler=sampler)
         )
     return next_solvers, [
         f"Bayes for {', '.join(dict.fromkeys(names))}: {route_of(settings).describe()}."
@@ -54,14 +59,21 @@ def assign_sampler(
     ]
 
 
-def _samplers_of(estimator: Estimator, preparation: Preparation, data: StudyData) -> list[Route]:
+def _samplers_of(
+    estimator: Estimator, preparation: Preparation, data: StudyData, given: Solver | None
+) -> list[Solver]:
     """None under a closed form; and if anything is wrong with the rows, which its fits are left to say."""
     with warnings.catch_warnings(action="ignore"):
         try:
             recipe, (X,) = recipe_of(estimator), preparation.apply(data, [])
             plan = recipe.plan(recipe.intake.whole(X, data.labels, data.weights), 0)
-            route = choose(plan)
-            return list(filter(None, [route, successor(route, plan)])) if route.is_sampler else []
+            usual = choose(plan)
+            if not usual.is_sampler:
+                return []
+            # A generic sampler that cannot serve is a mistake, which the row's fits are left to report.
+            if given and (route_of(given).is_generic or route_of(given).obstacle(plan) is None):
+                return [given]
+            return [route.for_study() for route in (usual, successor(usual, plan)) if route]
         except (TypeError, ValueError, MemoryError):
             return []
 

@@ -28,6 +28,7 @@ GENERIC = [
     ("map", "lbfgs"),
     ("mle", "adam"),
     ("map", "sgd"),
+    ("bayes", "hmc"),
     ("bayes", "nuts"),
     ("bayes", "svi"),
     ("bayes", "laplace"),
@@ -48,8 +49,8 @@ def cases():
         )
         # Sharing its variances changes only a shape in a program that is covered in full.
         generic = [("map", "lbfgs"), ("bayes", "laplace")] if name == "gnb_shared" else GENERIC
-        for method, solver in analytic + generic:
-            is_quick = (method, solver) in analytic or name == "lr"
+        for method, solver in analytic + generic + [("bayes", "gibbs")] * (name != "lr"):
+            is_quick = (method, solver) in analytic or (name == "lr" and solver != "nuts")
             yield pytest.param(
                 (name, method, solver),
                 id=f"{name}-{method}-{solver}",
