@@ -2,11 +2,13 @@
 
 import pickle
 import warnings
+from functools import partial
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
-from examples import clusters, mixed_table, overlapping
+from examples import clusters, mixed_table, overlapping, with_holes
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -80,6 +82,37 @@ def test_ranking_small_mixtures_compiles_nothing(compilations):
     rows = np.random.RandomState(0).normal(size=(300, 7))  # No other test has compiled for this width.
     assert len(gencls.rank_mixtures(rows, range(1, 4), n_init=3, random_state=0)) == 12
     assert not compilations
+
+
+def first_run_jobs():
+    """Each has a width that no other test has compiled for."""
+    rng, labels = np.random.RandomState(0), np.arange(120) % 3
+
+    def table(width):
+        return rng.normal(size=(120, width)) + 0.3 * labels[:, None]
+
+    def one_fit():
+        LDA(method="bayes").fit(rows := table(9), labels).predict_proba(rows)
+
+    def curves():
+        levels = pd.DataFrame(table(6) > 0).astype(str).assign(rare=np.where(np.arange(120) < 3, "a", "b"))
+        for model in NaiveBayes, LogisticRegression:
+            gencls.learning_curve(model(method="map"), levels, labels, train_sizes=[0.3, 0.6, 1.0])
+
+    yield pytest.param(one_fit, 1, id="one fit")
+    yield pytest.param(curves, 19, id="curves")
+    for name, rows, y, most in (
+        ("complete", table(10), labels, 24),
+        ("holes", with_holes(table(11), 0.02), labels, 22),
+        ("unlabelled", table(12), np.where(np.arange(120) % 10, labels, np.nan), 15),
+    ):
+        yield pytest.param(partial(gencls.compare, rows, y), most, id=name, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("job", "most"), list(first_run_jobs()))
+def test_a_first_run_compiles_little(job, most, compilations):
+    job()
+    assert 0 < len(compilations) <= most
 
 
 @pytest.mark.parametrize("case", list(cases()))
