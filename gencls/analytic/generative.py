@@ -80,7 +80,7 @@ class Twin:
         log_product, zeros = self.log_factors(scorer, X)
         xp = namespace(log_product)
         zeros = xp.broadcast_to(zeros, log_product.shape)
-        return log_product - xp.where(zeros > zeros.min(1, keepdims=True), np.inf, 0.0)
+        return log_product - xp.where(zeros > zeros.min(-1, keepdims=True), np.inf, 0.0)
 
     def mode(self, statistics: ByBlock, prior: GenerativePrior) -> tuple[Params, Any]:
         params, reached = {"pi": simplex.mode(statistics.pi, prior.pi)}, True

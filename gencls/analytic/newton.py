@@ -16,9 +16,11 @@ MOST_STEPS = 200
 
 
 def class_scores(params: Params, X: Any) -> Any:
-    """Shape (n, K). With two classes, the first scores zero."""
-    scores = X @ params["coef"].T + params.get("intercept", 0.0)
-    return namespace(scores).pad(scores, ((0, 0), (1, 0))) if scores.shape[1] == 1 else scores
+    """Shape (n, K), after any leading axes of the parameters. With two classes, the first scores zero."""
+    scores = X @ params["coef"].mT + (params["intercept"][..., None, :] if "intercept" in params else 0.0)
+    if scores.shape[-1] > 1:
+        return scores
+    return namespace(scores).pad(scores, [(0, 0)] * (scores.ndim - 1) + [(1, 0)])
 
 
 def log_prior(params: Params, prior: Penalty, penalize_intercept: bool) -> Any:

@@ -18,7 +18,7 @@ from jax.experimental.sparse import BCOO
 
 from gencls.compute import devices
 from gencls.compute.blocks import affordable_rows
-from gencls.compute.chunks import Chunk, Layout, chunks, is_on_device, padded
+from gencls.compute.chunks import FEW_ROWS, Chunk, Layout, chunks, is_on_device, padded
 from gencls.compute.compiling import Jitted
 from gencls.compute.matrix import Matrix, Selection, select
 from gencls.compute.precision import in_float64, to_host
@@ -106,7 +106,7 @@ def padded_classes(n_classes: int) -> int:
 def _job_cells(constants: Any, X: Selection) -> float:
     """Each row meets about every constant, and those may be thousands of draws."""
     n_constants = sum(getattr(leaf, "size", 1) for leaf in jax.tree.leaves(constants))
-    return max(X.shape[0], _job_rows.get()) * (X.shape[1] + n_constants / PRODUCTS_PER_CELL)
+    return max(X.shape[0], _job_rows.get(), FEW_ROWS) * (X.shape[1] + n_constants / PRODUCTS_PER_CELL)
 
 
 def _placed(constants: Any, X: Selection, layout: Layout) -> Any:

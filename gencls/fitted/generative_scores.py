@@ -46,23 +46,27 @@ def scorer(
 
     If the rows X are given and few, the parameters are factorised in the same call that scores them.
     """
-    if result.draws is not None:
-        return Scorer(
-            standardise, _Reader(twin, score, Twin.scorer), pool_chains(result.draws), over_draws=True
-        )
     is_point = result.posterior is None
     prepare, given = (Twin.scorer, result.params) if is_point else (Twin.predictive_scorer, result.posterior)
-    if X is not None and _is_for_numpy(twin, X):
-        return Scorer(standardise, _Reader(twin, score, prepare), given, in_numpy=True)
-    if X is not None and X.shape[0] <= FEW_ROWS:
-        return Scorer(standardise, _Reader(twin, score, prepare), given)
+    if result.draws is not None:
+        draws = pool_chains(result.draws)
+        found = Scorer(standardise, _Reader(twin, score, Twin.scorer), draws, over_draws=True)
+    else:
+        found = Scorer(standardise, _Reader(twin, score, prepare), given)
+    if X is not None and ((found := _suited_to(found, X)).in_numpy or X.shape[0] <= FEW_ROWS):
+        return found
+    if found.over_draws:
+        return found
     return Scorer(standardise, _Reader(twin, score, None), _COMPILED[prepare](twin, given))
 
 
-def _is_for_numpy(twin: Twin, X: Matrix) -> bool:
-    if not isinstance(select(X).base, np.ndarray) or not is_for_numpy(twin, X.shape):
-        return False
-    return is_for_numpy(twin, X.shape, int((capacities(X) ** 2).sum()))
+def _suited_to(scorer: Scorer, X: Matrix) -> Scorer:
+    """In NumPy, if the arithmetic on these rows is less than the compiling would be."""
+    twin, (n, d) = scorer.read.twin, X.shape
+    hole_pairs, is_on_host = n * twin.most_missing**2, isinstance(select(X).base, np.ndarray)
+    is_small = is_for_numpy(twin, (n, d), hole_pairs) and not (scorer.over_draws and n > FEW_ROWS)
+    cells = twin.n_classes * ((n + d) * d + hole_pairs)
+    return replace(scorer, numpy_cells=cells if is_on_host and is_small and scorer.read.prepare else 0)
 
 
 def skipping_holes(families: tuple[Family, ...], table: Table, general: Scorer, fast: Scorer) -> np.ndarray:
@@ -72,7 +76,8 @@ def skipping_holes(families: tuple[Family, ...], table: Table, general: Scorer, 
     scores = fast.over(table.X)
     if len(rows := unscored_rows(scores)):
         for group_scorer, group in _by_holes(families, table, general, rows):
-            scores[group] = group_scorer.over(select(table.X, group))
+            X = select(table.X, group)
+            scores[group] = _suited_to(group_scorer, X).over(X)
         refuse_unscored(scores)
     return scores
 

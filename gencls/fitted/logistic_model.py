@@ -13,6 +13,7 @@ from numpyro.distributions.transforms import Transform
 
 from gencls.analytic.em_step import memberships
 from gencls.analytic.newton import class_scores
+from gencls.compute.chunks import FEW_ROWS
 from gencls.compute.compiling import SMALL_CELLS
 from gencls.compute.matrix import Matrix, select
 from gencls.data.dataset import Table
@@ -137,16 +138,21 @@ class LogisticModel(Model):
         is_small = (
             isinstance(select(X).base, np.ndarray) and 0 < self.n_classes * math.prod(X.shape) <= SMALL_CELLS
         )
-        return Scorer(self.standardiser, Partial(class_scores), params, finish=finish, in_numpy=is_small)
+        return Scorer(
+            self.standardiser,
+            Partial(class_scores),
+            params,
+            finish=finish,
+            numpy_cells=is_small * self.n_classes * X.shape[0],
+        )
 
     def scores(
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Shift = 0.0
     ) -> np.ndarray:
         scorer = self.scorer(result.params, finish, table.X)
         if result.draws is not None:
-            scorer = replace(
-                scorer, params=pool_chains(result.draws), over_draws=True, normalise_each=True, in_numpy=False
-            )
+            scorer = replace(scorer, params=pool_chains(result.draws), over_draws=True, normalise_each=True)
+            scorer = scorer if table.X.shape[0] <= FEW_ROWS else replace(scorer, numpy_cells=0)
         scores = scorer.over(table.X)
         if len(rows := unscored_rows(scores)):
             refuse_holes(table.take(rows), "LogisticRegression", self.units.kept)

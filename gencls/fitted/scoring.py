@@ -22,6 +22,7 @@ from gencls.result import Params
 Finish = Callable[[jax.Array], jax.Array]
 Shift = np.ndarray | float
 """What is added to each class's log score."""
+DRAWN_CELLS = 2**17
 LOG_OF_ZERO = -750.0  # Its exponential is 0 in float64.
 
 
@@ -37,9 +38,9 @@ def probabilities(scores: jax.Array) -> jax.Array:
 
 def log_probabilities(scores: jax.Array) -> jax.Array:
     """With log1p, so that the winner's −1e-30 is not rounded to zero."""
-    xp, behind = namespace(scores), scores - scores.max(1, keepdims=True)
-    is_winner = xp.arange(scores.shape[1]) == scores.argmax(1)[:, None]
-    return behind - xp.log1p(xp.where(is_winner, 0.0, xp.exp(behind)).sum(1, keepdims=True))
+    xp, behind = namespace(scores), scores - scores.max(-1, keepdims=True)
+    is_winner = xp.arange(scores.shape[-1]) == scores.argmax(-1)[..., None]
+    return behind - xp.log1p(xp.where(is_winner, 0.0, xp.exp(behind)).sum(-1, keepdims=True))
 
 
 def finite_log_probabilities(scores: jax.Array) -> jax.Array:
@@ -84,7 +85,8 @@ class Scorer:
     over_draws: `params` has a leading axis of draws, and the scores are averaged as probabilities.
     normalise_each: Each draw's scores are normalised over classes before that.
     complete_rows_only: A row with a NaN or an infinity scores NaN, for the caller to look into.
-    in_numpy: The rows are few and `read` takes NumPy arrays, so nothing need be compiled.
+    numpy_cells: If the rows are few and `read` takes NumPy arrays, so that nothing need be compiled: the
+        size of its largest array for one draw. Else 0.
     """
 
     standardise: Standardiser
@@ -95,7 +97,11 @@ class Scorer:
     over_draws: bool = field(default=False, metadata={"static": True})
     normalise_each: bool = field(default=False, metadata={"static": True})
     complete_rows_only: bool = field(default=True, metadata={"static": True})
-    in_numpy: bool = field(default=False, metadata={"static": True})
+    numpy_cells: int = field(default=0, metadata={"static": True})
+
+    @property
+    def in_numpy(self) -> bool:
+        return self.numpy_cells > 0
 
     def over(self, X: Matrix) -> np.ndarray:
         if not self.in_numpy:
@@ -114,6 +120,8 @@ class Scorer:
 
     def _averaged(self, Z: jax.Array) -> jax.Array:
         """One draw at a time, so that no array has both a draw axis and a row axis."""
+        if self.in_numpy:
+            return self._averaged_in_numpy(Z)
 
         def add(total: jax.Array, params: Params) -> tuple[jax.Array, None]:
             scores = self.read(params, Z)
@@ -122,6 +130,17 @@ class Scorer:
         first = jax.tree.map(lambda value: value[0], self.params)
         nothing = jnp.full(jax.eval_shape(lambda: self.read(first, Z)).shape, -jnp.inf)
         return jax.lax.scan(add, nothing, self.params)[0] - jnp.log(len(jax.tree.leaves(self.params)[0]))
+
+    def _averaged_in_numpy(self, Z: Matrix) -> jax.Array:
+        """As many draws at a time as stay in cache."""
+        n_draws, total = len(jax.tree.leaves(self.params)[0]), -np.inf
+        step = max(1, DRAWN_CELLS // self.numpy_cells)
+        for start in range(0, n_draws, step):
+            scores = self.read({name: value[start : start + step] for name, value in self.params.items()}, Z)
+            scores = log_probabilities(scores) if self.normalise_each else scores
+            peak = np.maximum(scores.max(0), np.finfo(float).min)
+            total = np.logaddexp(total, peak + np.log(np.exp(scores - peak).sum(0)))
+        return total - np.log(n_draws)
 
 
 def unscored_rows(scores: np.ndarray) -> np.ndarray:

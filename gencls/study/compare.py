@@ -52,7 +52,8 @@ def compare(
         train_sizes: Sizes for learning curves: whole numbers of rows, or fractions of a training set.
         n_components: The number of components of `gmm`, or several.
         covariance_type: `full` (default), `tied`, `diag` or `spherical` for `gmm`, or several.
-        sampler: The solver for posteriors that have no closed form. Default: a short NUTS run.
+        sampler: The solver for posteriors that have no closed form. Default: a short run of Gibbs, HMC
+            or NUTS, whichever `"auto"` would take.
         sample_weight: Row weights for fitting and scoring, shape (n,).
         random_state: Seeds the splits and every fit. With `None` a seed is drawn and recorded.
         name: What to call the data in titles.
