@@ -36,7 +36,7 @@ def measure(seed: int, quick: bool) -> pd.DataFrame:
     ]
     sweep = [priors.Gaussian(lam, standardize=True) for lam in lams]
     for repeat in range(3 if quick else 10):
-        # LR's posterior needs NUTS, which is slow to compile.
+        # LR's posterior needs a sampler, so a quick run leaves it out.
         rows = study(ROWS_FOR_SWEEP, models=["lr"], priors=sweep, methods=["mle", "map"] if quick else None)
         # The MLE has no λ. It stands beside every value, as the line to beat.
         for method, fits in rows.groupby("method", sort=False):

@@ -48,7 +48,11 @@ def compare(
     ] = None,
     sampler: Annotated[
         str | None,
-        Option(metavar="NAME", help="Where bayes is not exact: nuts (a short run is the default), svi, ..."),
+        Option(
+            metavar="NAME",
+            help="Where bayes has no closed form: gibbs, hmc, nuts, svi or laplace. By default, a short run "
+            "of gibbs or hmc; or nuts, if a sampling option is given.",
+        ),
     ] = None,
     sampling: Sampling,
     descent: options.Variational,
@@ -61,8 +65,8 @@ def compare(
     same folds. Log-loss, Brier score and calibration error (ECE) are better when lower; "vs best" is the
     paired difference in log-loss, with its standard error. Mixtures are ranked by held-out log density.
 
-    Bayes takes the most time where it needs NUTS: for lr, for lda and qda with missing cells, and for
-    every model once a label is missing. For a first look, use --method mle,map.
+    Bayes takes the most time where it needs a sampler: for lr, for lda and qda with missing cells, and
+    for every model once a label is missing. For a first look, use --method mle,map.
 
     \b
     Examples:

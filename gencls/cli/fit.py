@@ -46,7 +46,7 @@ def fit(
         Option(
             metavar="NAME",
             help="auto (exact where possible), or one such as closed_form; em, lbfgs, adam or sgd for mle "
-            "and map; nuts, svi or laplace for bayes.",
+            "and map; gibbs, hmc, nuts, svi or laplace for bayes.",
         ),
     ] = "auto",
     descent: Descent,

@@ -37,7 +37,7 @@ def verify(
         Option(
             metavar="NAME",
             help="The solver on trial, such as lbfgs (the default), adam or sgd for mle and map; "
-            "nuts (the default), svi or laplace for bayes.",
+            "nuts (the default), hmc, svi or laplace for bayes.",
         ),
     ] = None,
     prior: options.Prior = None,
@@ -51,9 +51,9 @@ def verify(
 ) -> None:
     """Prove the solvers against exact answers.
 
-    Each model is fitted twice. The witness is a closed form, EM, an exact posterior or, for logistic
-    regression, Newton's method. The solver on trial starts cold and sees only the model's NumPyro
-    program. The table gives the gap for each parameter; the exit status is 1 if any is too wide.
+    Each model is fitted twice. The witness is a closed form, EM, an exact posterior, Gibbs or, for
+    logistic regression, Newton's method. The solver on trial starts cold and sees only the model's
+    NumPyro program. The table gives the gap for each parameter; the exit status is 1 if any is too wide.
 
     \b
     Examples:
