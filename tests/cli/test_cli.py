@@ -328,7 +328,7 @@ FIT = "fit data.csv --target kind -o model --model"
         ("predict model data.csv -o out.xlsx", "end its name in .csv"),
         ("predict data.csv data.csv", "data.csv"),
         ("sample absent", "absent"),
-        ("verify iris --solver adam --method bayes", "choose nuts, svi, laplace"),
+        ("verify iris --solver adam --method bayes", "choose hmc, nuts, svi, laplace"),
         (f"{FIT} lda --method map --lam -1", "Error: --lam must be a finite"),
         (f"{FIT} lda --solver lbfgs --steps 0", "Error: --steps must be a whole number"),
         (f"{FIT} lr --solver em", "--solver em cannot fit"),

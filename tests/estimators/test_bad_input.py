@@ -115,7 +115,7 @@ def test_levels_of_another_type_are_not_all_skipped_in_silence():
         (LDA(solver="nuts"), "These can: 'closed_form', 'em', 'lbfgs', 'adam', 'sgd'"),
         (
             LDA(method="bayes", prior=priors.Gaussian(1), solver="closed_form"),
-            "These can: 'nuts', 'svi', 'laplace'",
+            "These can: 'hmc', 'nuts', 'svi', 'laplace'",
         ),
         (LDA(prior=priors.Gaussian(1)), "'mle' takes no prior"),
         (LDA(method="map", prior=0.5), "prior must be"),
