@@ -21,6 +21,7 @@ from gencls.fitting.assignment import Surveys
 from gencls.fitting.fit import carry_out, name_of
 from gencls.fitting.generative import GenerativePlan, GenerativeRecipe
 from gencls.fitting.routes.route import choose
+from gencls.messages import Message, message_of, say
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,8 @@ def learn(
     try:
         choose(plan)
     except ValueError as error:
-        raise NotStreamableError(*error.args) from None
+        remedy = say(" Use fit, or the default prior and {solver}.", solver="auto")
+        raise NotStreamableError(Message(message_of(error), remedy)) from None
     name = name_of(batch[1]) if state is None else state.target_name
     return Stream(data.schema, data.classes, name, seed, totals, bool(plan.found), recipe, surveys)
 

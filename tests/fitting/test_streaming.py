@@ -181,9 +181,9 @@ def test_a_refused_batch_changes_nothing(batch, message):
 def test_what_needs_the_rows_is_refused_at_once():
     with pytest.raises(ValueError, match="fitted with missing labels, or missing cells"):
         LDA().fit(with_holes(X), Y).partial_fit(X, Y)
-    with pytest.raises(ValueError, match="keeps no rows, and EM"):
+    with pytest.raises(ValueError, match=r"solver='em' cannot fit .* keeps no rows"):
         LDA(solver="em").partial_fit(X, Y)
-    with pytest.raises(ValueError, match="keeps no rows, and NUTS"):
+    with pytest.raises(ValueError, match=r"keeps no rows.* Use fit, or the default prior"):
         NaiveBayes(method="bayes", prior=priors.Gaussian(1)).partial_fit(TABLE, LABELS)
     model = NaiveBayes().partial_fit(TABLE, LABELS).set_params(families={"visits": "poisson"})
     with pytest.raises(ValueError, match="'visits' has so far been 'gaussian'"):
