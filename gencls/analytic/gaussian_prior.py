@@ -4,16 +4,26 @@ Given Σ, the mean solves (n I + 2λΣ) μ = n x̄. Given μ, Σ solves 4λΣ³ 
 T's eigenvectors, and each eigenvalue is the positive root of a cubic. The two are alternated.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from gencls.analytic.structure import Structure
 from gencls.arrays import namespace, while_loop
 from gencls.linalg import eigh, normal_misfit, whitener
 
 MOST_STEPS = 20_000
-TOLERANCE = 1e-13
-Alternation = tuple[Any, Any, Any, Any]
-"""μ, Σ, how far μ last moved, and the steps so far."""
+TOLERANCE, SETTLED = 1e-13, 1e-9
+LARGEST_ROUNDING, MOST_IDLE_STEPS = 1e-7, 4  # Columns of very different sizes never reach the tolerance.
+
+
+class _Alternation(NamedTuple):
+    mu: Any
+    spread: Any
+    change: Any
+    """The furthest that any mean last moved, in relative terms."""
+    least_change: Any
+    idle_steps: Any
+    """How long the moves have been tiny without shrinking."""
+    steps: Any
 
 
 def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> tuple[Any, Any, Any]:
@@ -36,24 +46,28 @@ def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> 
         spread = shrink @ total @ shrink
         return (spread + spread.mT) / 2
 
-    def step(carry: Alternation) -> Alternation:
-        mu, _, _, steps = carry
-        spread = best_spread(mu)
+    def step(last: _Alternation) -> _Alternation:
+        spread = best_spread(last.mu)
         root = whitener(seen[..., None, None] * identity + 2 * lam * spread)
-        moved = (root.mT @ (root @ (seen[..., None] * mean)[..., None]))[..., 0]
-        size = xp.abs(moved).max(-1, keepdims=True) + xp.sqrt(xp.diagonal(spread, 0, -2, -1))
-        return moved, spread, xp.abs((moved - mu) / size), steps + 1
+        mu = (root.mT @ (root @ (seen[..., None] * mean)[..., None]))[..., 0]
+        size = xp.abs(mu).max(-1, keepdims=True) + xp.sqrt(xp.diagonal(spread, 0, -2, -1))
+        moves = xp.abs((mu - last.mu) / size)
+        change = xp.where(xp.isnan(moves), 0.0, moves).max()  # One collapsed start must not stop the rest.
+        is_idle = (change >= last.least_change) & (change < LARGEST_ROUNDING)
+        least = xp.minimum(change, last.least_change)
+        return _Alternation(mu, spread, change, least, (last.idle_steps + 1) * is_idle, last.steps + 1)
 
-    def is_moving(carry: Alternation) -> Any:
-        return (carry[2] > TOLERANCE).any() & (carry[3] < MOST_STEPS)
+    def is_moving(last: _Alternation) -> Any:
+        return (last.change > TOLERANCE) & (last.idle_steps < MOST_IDLE_STEPS) & (last.steps < MOST_STEPS)
 
     # Far from the origin there can be two modes: one near the data, and one near zero with a wide Σ.
     starts = xp.stack([mean, xp.zeros_like(mean)])
-    first = starts, xp.zeros((2, *scatter.shape)), xp.full_like(starts, xp.inf), 0
-    mu, spread, change, _ = while_loop(xp, is_moving, step, first)
+    first = _Alternation(starts, xp.zeros((2, *scatter.shape)), xp.inf, xp.inf, 0, 0)
+    mu, spread, change, *_ = while_loop(xp, is_moving, step, first)
     misfit = normal_misfit(pooled_seen, spread, scatter_about(mu))
     penalty = structure.pool((mu**2).sum(-1), mu.shape[:-3]) + (spread**2).sum((-2, -1))
     height = xp.nan_to_num(-misfit / 2 - lam * penalty, nan=-xp.inf)
     second = height[1] > height[0]
     best_mu = xp.where(second[..., None], mu[1], mu[0])
-    return best_mu, xp.where(second[..., None, None], spread[1], spread[0]), (change < 1e-9).all()
+    has_settled = (change < SETTLED) & ~xp.isnan(mu).any()
+    return best_mu, xp.where(second[..., None, None], spread[1], spread[0]), has_settled

@@ -6,7 +6,7 @@ from examples import IRIS, overlapping, with_holes
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gencls import LDA, QDA, GaussianMixture, GaussianNB, linalg, priors, rank_mixtures, solvers
-from gencls.analytic import simplex
+from gencls.analytic import gaussian_prior, simplex
 from gencls.hyperparameters import Penalty
 
 X, Y = overlapping()
@@ -88,3 +88,14 @@ def test_penalised_probabilities_are_stationary(counts, lam):
         probs = simplex.mode(counts, Penalty(lam))
     multiplier = counts.sum() - 2 * lam * probs @ probs
     assert_allclose(probs * (multiplier + 2 * lam * probs), counts, atol=1e-12 * (counts.sum() + lam))
+
+
+def test_the_gaussian_prior_s_mode_stops_at_rounding_error(monkeypatch):
+    rng, factorised = np.random.default_rng(0), []
+    rows = rng.normal(size=(200, 8)) @ rng.normal(size=(8, 8))
+    rows[:, 4:6], rows[:, 7] = 1e3 * np.exp(rows[:, 4:6] / 3), rows[:, 6] + rows[:, 7] / 100
+    rows[::20, 2] = np.nan
+    monkeypatch.setattr(gaussian_prior, "eigh", lambda total: factorised.append(1) or linalg.eigh(total))
+    report = LDA(**PENALISED).fit(rows, np.arange(200) % 2).report_
+    assert report.converged
+    assert len(factorised) < 200 * report.n_iter
