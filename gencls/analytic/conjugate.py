@@ -2,13 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import multigammaln
 
 from gencls.analytic.moments import Moments
 from gencls.analytic.structure import Structure
-from gencls.arrays import sum_each
+from gencls.arrays import namespace, special, sum_each
 from gencls.hyperparameters import NormalInverseWishart
 from gencls.linalg import log_det, normal_misfit
 from gencls.result import Params
@@ -57,15 +55,15 @@ def _params(structure: Structure, posterior: NormalPosterior, divisor: Any) -> P
 
 def log_evidence(structure: Structure, moments: Moments, prior: NormalInverseWishart) -> Any:
     posterior = update(structure, moments, prior)
-    p = posterior.psi.shape[-1]
+    xp, p = namespace(moments.mean), posterior.psi.shape[-1]
 
     def log_normaliser(nu: Any, psi: Any) -> Any:
-        return multigammaln(nu / 2, p) - nu / 2 * log_det(psi)
+        return special(xp).multigammaln(nu / 2, p) - nu / 2 * log_det(psi)
 
     spreads = log_normaliser(posterior.nu, posterior.psi) - log_normaliser(
         prior.nu, structure.matrices(prior.psi)
     )
-    means = jnp.log(prior.kappa / posterior.kappa) - moments.seen * jnp.log(jnp.pi)
+    means = xp.log(prior.kappa / posterior.kappa) - moments.seen * np.log(np.pi)
     return spreads.sum() + p / 2 * means.sum()
 
 

@@ -12,6 +12,7 @@ from jax.scipy.special import gammaln, xlogy
 from gencls.analytic import simplex
 from gencls.analytic.discrete_steps import CountSteps, PoissonSteps
 from gencls.analytic.family import Conjugate
+from gencls.arrays import namespace
 from gencls.compute.matrix import Matrix
 from gencls.hyperparameters import Dirichlet, Flat, Gamma, Penalty
 from gencls.result import Params
@@ -28,8 +29,8 @@ class Tally(NamedTuple):
 
 def _log_factors(counts: Any, probs: Any) -> tuple[Any, Any]:
     """Σ_j counts_j log probs_kj without the zero factors, and how many those are."""
-    is_zero = probs == 0
-    return counts @ jnp.log(jnp.where(is_zero, 1.0, probs)).T, counts @ is_zero.astype(float).T
+    xp, is_zero = namespace(probs), probs == 0
+    return counts @ xp.log(xp.where(is_zero, 1.0, probs)).mT, counts @ is_zero.astype(float).mT
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,15 @@ class Categorical(_OnSimplex):
 
     n_levels: int
 
+    runs_in_numpy = True
+
+    @property
+    def working_width(self) -> int:
+        return self.width * self.n_levels
+
+    def log_prior(self, params: Params, prior: simplex.Prior) -> Any:
+        return simplex.log_prior(params[self.site], prior, params[self.site].shape[:-3])
+
     def n_parameters(self, n_classes: int) -> int:
         return n_classes * self.width * (self.n_levels - 1)
 
@@ -77,16 +87,17 @@ class Categorical(_OnSimplex):
         return simplex.mean(posterior.concentration)
 
     def _indicators(self, X: Any) -> Any:
-        return (X[:, :, None] == jnp.arange(self.n_levels)).reshape(len(X), -1).astype(float)  # NaN has none.
+        return (X[:, :, None] == np.arange(self.n_levels)).reshape(len(X), -1).astype(float)  # NaN has none.
 
     def log_density(self, scorer: Any, X: Any, most_missing: int) -> tuple[Any, Any]:
-        return _log_factors(self._indicators(X), scorer.reshape(len(scorer), -1))
+        return _log_factors(self._indicators(X), scorer.reshape(*scorer.shape[:-2], -1))
 
     def expectation(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:
         return jnp.tensordot(membership, scorer, 1)
 
     def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Tally:
-        return Tally((membership.T @ self._indicators(X)).reshape(-1, self.width, self.n_levels), 0.0)
+        counts = membership.mT @ self._indicators(X)
+        return Tally(counts.reshape(*counts.shape[:-1], self.width, self.n_levels), 0.0)
 
     def gibbs_steps(self, X: Matrix) -> CountSteps:
         return CountSteps.of_levels(self.site, X, self.n_levels)

@@ -96,7 +96,7 @@ def is_for_numpy(twin: Twin, shape: tuple[int, int], hole_pairs: int = 0) -> boo
 
 
 def _working_cells(twin: Twin, shape: tuple[int, int], hole_pairs: int) -> int:
-    return twin.n_classes * (math.prod(shape) + hole_pairs)
+    return twin.n_classes * (shape[0] * sum(one.working_width for one in twin.families) + hole_pairs)
 
 
 def rows_for_em(

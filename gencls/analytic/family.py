@@ -23,10 +23,15 @@ class Scoring(ABC):
     width: int
 
     runs_in_numpy: ClassVar[bool] = False
-    """Whether all that an EM step calls also takes NumPy arrays, with leading axes for a stack of starts."""
+    """Whether its closed forms also take NumPy arrays, and all that an EM step calls a stack of starts."""
 
     def __init_subclass__(cls) -> None:
         register_static(cls)
+
+    @property
+    def working_width(self) -> int:
+        """How many numbers a row becomes, for each class."""
+        return self.width
 
     @abstractmethod
     def n_parameters(self, n_classes: int) -> int: ...

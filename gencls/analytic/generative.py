@@ -1,6 +1,6 @@
 """The analytic twin of a generative model: class probabilities, and a family for each block of columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
@@ -14,9 +14,10 @@ from jax.tree_util import register_static
 from gencls.analytic import simplex
 from gencls.analytic.family import Exact, Scoring
 from gencls.arrays import namespace
-from gencls.compute.batches import Batches
-from gencls.compute.precision import compiled
-from gencls.compute.rows import padded_classes
+from gencls.compute.batches import Batches, Place
+from gencls.compute.matrix import MOST_CELLS_COPIED
+from gencls.compute.precision import compiled, in_float64, to_host
+from gencls.compute.rows import padded_classes, spares_compiling
 from gencls.hyperparameters import GenerativePrior
 from gencls.result import Params, Report, Result
 
@@ -119,13 +120,32 @@ class Twin:
 
 def tally(family: Exact, rows: Batches, n_classes: int) -> Any:
     """The statistics of each class, and last of the unlabelled rows, if its sums need no parameters."""
-    sums = rows.sum(_labelled_sums, (family, np.arange(padded_classes(max(2, n_classes + 1))) - 1))
+    constants = family, np.arange(padded_classes(max(2, n_classes + 1))) - 1
+    if family.runs_in_numpy and _are_few(rows, family.working_width):
+        sums = jax.tree.map(np.asarray, _labelled_sums(constants, *rows.local_rows()))
+    else:
+        sums = rows.sum(_labelled_sums, constants)
     return jax.tree.map(lambda part: np.roll(part[: n_classes + 1], -1, 0) if np.ndim(part) else part, sums)
+
+
+def _are_few(rows: Batches, width: int) -> bool:
+    return rows.place is Place.MEMORY and width * sum(len(batch.y) for batch in rows) <= MOST_CELLS_COPIED
 
 
 def _labelled_sums(constants: tuple[Exact, Any], X: Any, y: Any, weight: Any) -> Any:
     family, classes = constants
     return family.sums(None, X, (y[:, None] == classes) * weight[:, None], 0)
+
+
+def _compiled_if_worth_it(formula: Callable[[Twin, ByBlock, Any], Any]) -> Callable[..., Any]:
+    """It is not for a study of a small table, which would use each compilation only a few times."""
+    in_xla, in_numpy = compiled(formula), in_float64(np.errstate(all="ignore")(formula))
+
+    def solve(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> Any:
+        run = in_numpy if twin.runs_in_numpy and spares_compiling() else in_xla
+        return to_host(run(twin, statistics, prior))
+
+    return solve
 
 
 def point_estimate(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> Result:
@@ -140,7 +160,7 @@ def starting_point(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> P
     return (twin.mode if twin.runs_in_numpy else partial(_point_estimate, twin))(statistics, prior)[0]
 
 
-@compiled
+@_compiled_if_worth_it
 def _point_estimate(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> tuple[Params, Any, Any]:
     params, reached = twin.mode(statistics, prior)
     return params, reached, twin.log_likelihood(params, statistics)
@@ -154,7 +174,7 @@ def exact_posterior(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> 
     return Result(params, report, posterior=posterior, log_evidence=float(log_evidence))
 
 
-@compiled
+@_compiled_if_worth_it
 def _exact_posterior(twin: Twin, statistics: ByBlock, prior: Any) -> tuple[ByBlock, Params, Any, Any]:
     posterior = twin.posterior(statistics, prior)
     params = {"pi": simplex.mean(posterior.pi)}

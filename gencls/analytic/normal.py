@@ -96,8 +96,7 @@ class Normal(Conjugate):
         scatter += structure.pooled_outer(statistics.seen, structure.vectors(statistics.mean - params["mu"]))
         count = structure.pool(statistics.seen)
         return (
-            -(normal_misfit(count, spread, scatter) + count * spread.shape[-1] * jnp.log(2 * jnp.pi)).sum()
-            / 2
+            -(normal_misfit(count, spread, scatter) + count * spread.shape[-1] * np.log(2 * np.pi)).sum() / 2
         )
 
     def log_prior(self, params: Params, prior: Prior) -> Any:

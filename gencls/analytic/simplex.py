@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import gammaln, xlogy
 
 from gencls.arrays import Stack, namespace, special, sum_each, while_loop
 from gencls.hyperparameters import Dirichlet, Flat, Penalty
@@ -51,7 +49,7 @@ def _effective(counts: Any, prior: Prior) -> Any:
 
 
 def log_likelihood(probs: Any, counts: Any) -> Any:
-    return xlogy(counts, probs).sum()
+    return special(namespace(probs, counts)).xlogy(counts, probs).sum()
 
 
 def log_prior(probs: Any, prior: Prior, stack: Stack = ()) -> Any:
@@ -65,12 +63,13 @@ def standard_errors(probs: np.ndarray, counts: np.ndarray, prior: Prior) -> np.n
 
 
 def log_evidence(counts: Any, prior: Dirichlet) -> Any:
+    xp = namespace(counts)
+    gammaln, before = special(xp).gammaln, xp.zeros_like(counts) + prior.concentration
+
     def log_beta(concentration: Any) -> Any:
         return gammaln(concentration).sum(-1) - gammaln(concentration.sum(-1))
 
-    return (
-        log_beta(counts + prior.concentration) - log_beta(jnp.full_like(counts, prior.concentration))
-    ).sum()
+    return (log_beta(counts + before) - log_beta(before)).sum()
 
 
 def draw(concentration: np.ndarray, n: int, rng: np.random.RandomState | np.random.Generator) -> np.ndarray:

@@ -26,7 +26,9 @@ from gencls.compute.shards import local_shards
 
 Kernel = Callable[..., Any]
 PRODUCTS_PER_CELL = 256  # So many products of a row with a constant weigh as much as one cell of a job.
+MOST_ROWS_SHARED = 2048
 _job_rows: ContextVar[float] = ContextVar("job_rows", default=0)
+_study_rows: ContextVar[int] = ContextVar("study_rows", default=0)
 
 
 @contextmanager
@@ -37,6 +39,21 @@ def part_of_job(n_rows: float) -> Iterator[None]:
         yield
     finally:
         _job_rows.reset(token)
+
+
+@contextmanager
+def subsets_of(n_rows: int) -> Iterator[None]:
+    """For a few fits of many models to parts of one table, where little that is compiled is used again."""
+    token = _study_rows.set(n_rows)
+    try:
+        yield
+    finally:
+        _study_rows.reset(token)
+
+
+def spares_compiling() -> bool:
+    """Whether the fits are to subsets of a table so small that compiling would be most of the work."""
+    return 0 < _study_rows.get() <= MOST_ROWS_SHARED
 
 
 @in_float64
@@ -95,6 +112,12 @@ def padded_count(n: int, least: int = 32) -> int:
     """Round up to one of a few sizes, so that similar amounts of data share compiled code."""
     step = 2 ** (n - 1).bit_length() // (1 if n <= 256 else 8)
     return max(least, -(-n // step) * step)
+
+
+def shared_count(n: int, least: int = 32) -> int:
+    """As `padded_count`, but the folds of a small table take the size of the whole, and so its code."""
+    whole = _study_rows.get()
+    return padded_count(whole if spares_compiling() and 0.6 * whole <= n <= whole else n, least)
 
 
 def padded_classes(n_classes: int) -> int:

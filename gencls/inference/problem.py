@@ -13,7 +13,7 @@ from numpyro.distributions.transforms import Transform, biject_to
 
 from gencls.compute.chunks import sparse_block
 from gencls.compute.precision import compiled, in_float64
-from gencls.compute.rows import padded_count
+from gencls.compute.rows import shared_count
 from gencls.inference import reading
 from gencls.inference.reading import Site
 from gencls.result import Params
@@ -30,7 +30,7 @@ class Term(NamedTuple):
     def padded(self, least: int = 32) -> "Term":
         """With weightless copies of the first row added, up to a size that other fits share."""
         n = len(self.y)
-        size = padded_count(n, least)
+        size = shared_count(n, least)
         index = np.where(np.arange(size) < n, np.arange(size), 0)
         X = sparse_block(self.X, size) if scipy.sparse.issparse(self.X) else self.X[index]
         return Term(self.program, X, self.y[index], np.pad(self.weight, (0, size - n)))

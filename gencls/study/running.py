@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from gencls.compute.devices import in_parallel, on_cpu
 from gencls.compute.matrix import MOST_CELLS_COPIED
+from gencls.compute.rows import subsets_of
 from gencls.estimators.access import is_built_in
 from gencls.fitting.routes.route import route_of
 from gencls.progress import progress
@@ -48,7 +49,8 @@ class Study:
 
 def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
     per_candidate = len(plan.splits) + len(plan.curve_splits) + 1
-    with progress("Comparing", len(candidates) * per_candidate) as advance, hearing():
+    n_fits, n_rows = len(candidates) * per_candidate, plan.data.X.shape[0]
+    with progress("Comparing", n_fits) as advance, hearing(), subsets_of(n_rows):
 
         def fit(job: Job) -> tuple[Outcome, Any]:
             candidate, split = job
