@@ -14,8 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
 from jax.scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtri
 
 from gencls.arrays import Array, namespace
+
+SMALL_SIDE = 6  # Up to this, one call for the whole stack beats a call that knows each matrix is triangular.
 
 
 def _one_at_a_time(of_matrix: Callable[[Any], Any], of_number: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -67,12 +70,22 @@ def whitener(matrices: Array) -> Any:
 def _numpy_whitener(matrices: np.ndarray) -> np.ndarray:
     if matrices.shape[-1] == 1:
         return 1 / np.sqrt(matrices)
-    try:  # An upper triangle is inverted without pivoting, so its zeros stay exact.
-        return np.linalg.inv(np.linalg.cholesky(matrices).mT).mT
+    try:
+        return inverse_of_lower(np.linalg.cholesky(matrices))
     except np.linalg.LinAlgError:  # One bad matrix must not spoil the others.
         if matrices.ndim == 2:
             return np.full_like(matrices, np.nan)
         return np.stack([_numpy_whitener(part) for part in matrices])
+
+
+def inverse_of_lower(roots: np.ndarray) -> np.ndarray:
+    if roots.shape[-1] <= SMALL_SIDE:  # An upper triangle is inverted without pivoting, so zeros stay exact.
+        return np.linalg.inv(roots.mT).mT
+    inverses = np.array(roots, float, order="C")
+    for lower in inverses.reshape(-1, *roots.shape[-2:]):
+        if dtrtri(lower.T, overwrite_c=True)[1]:
+            raise np.linalg.LinAlgError("Singular matrix")
+    return inverses
 
 
 @jax.custom_jvp

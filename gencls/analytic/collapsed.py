@@ -12,6 +12,7 @@ from scipy.special import gammaln
 from gencls.analytic import wishart
 from gencls.analytic.conjugate import NormalPosterior
 from gencls.analytic.steps import draw_classes
+from gencls.linalg import inverse_of_lower
 
 SLOW_LEVERAGE = 0.6  # Also about the autocorrelation that plain Gibbs would have.
 MOST_BLOCKS = 8
@@ -72,8 +73,8 @@ def redraw_cells(
     posterior, p, m = wishart.updated(known, X, others), len(given), len(columns)
     root = np.linalg.cholesky(posterior.psi[..., order[:, None], order])
     factor = wishart.bartlett(posterior.nu, p + m, m, rng)
-    spread = root[..., p:, p:] @ wishart.inverse_of_lower(factor[..., p:])
-    slopes = (root[..., p:, :p] - spread @ factor[..., :p]) @ wishart.inverse_of_lower(root[..., :p, :p])
+    spread = root[..., p:, p:] @ inverse_of_lower(factor[..., p:])
+    slopes = (root[..., p:, :p] - spread @ factor[..., :p]) @ inverse_of_lower(root[..., :p, :p])
     of_intercepts = rng.standard_normal((*posterior.kappa.shape, m)) / np.sqrt(posterior.kappa)[..., None]
     noise = member.mT @ of_intercepts + rng.standard_normal((len(X), len(rows), m))
     centre = member.mT @ posterior.mean

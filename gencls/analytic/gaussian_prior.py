@@ -6,12 +6,14 @@ T's eigenvectors, and each eigenvalue is the positive root of a cubic. The two a
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gencls.analytic.structure import Structure
 from gencls.arrays import namespace, while_loop
 from gencls.linalg import eigh, normal_misfit, whitener
 
 MOST_STEPS = 20_000
-TOLERANCE, SETTLED = 1e-13, 1e-9
+TOLERANCE, SETTLED, STARTS_HAVE_MET = 1e-13, 1e-9, 1e-4
 LARGEST_ROUNDING, MOST_IDLE_STEPS = 1e-7, 4  # Columns of very different sizes never reach the tolerance.
 
 
@@ -55,6 +57,8 @@ def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> 
         change = xp.where(xp.isnan(moves), 0.0, moves).max()  # One collapsed start must not stop the rest.
         is_idle = (change >= last.least_change) & (change < LARGEST_ROUNDING)
         least = xp.minimum(change, last.least_change)
+        if xp is np and (np.abs(mu[0] - mu[-1]) < STARTS_HAVE_MET * size[0]).all():
+            mu, spread = mu[:1], spread[:1]
         return _Alternation(mu, spread, change, least, (last.idle_steps + 1) * is_idle, last.steps + 1)
 
     def is_moving(last: _Alternation) -> Any:
@@ -67,7 +71,7 @@ def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> 
     misfit = normal_misfit(pooled_seen, spread, scatter_about(mu))
     penalty = structure.pool((mu**2).sum(-1), mu.shape[:-3]) + (spread**2).sum((-2, -1))
     height = xp.nan_to_num(-misfit / 2 - lam * penalty, nan=-xp.inf)
-    second = height[1] > height[0]
-    best_mu = xp.where(second[..., None], mu[1], mu[0])
+    second = height[-1] > height[0]
+    best_mu = xp.where(second[..., None], mu[-1], mu[0])
     has_settled = (change < SETTLED) & ~xp.isnan(mu).any()
-    return best_mu, xp.where(second[..., None, None], spread[1], spread[0]), has_settled
+    return best_mu, xp.where(second[..., None, None], spread[-1], spread[0]), has_settled

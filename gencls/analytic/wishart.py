@@ -6,11 +6,9 @@ Its mean is (chain, K, d), κ (chain, K), ν (chain, class or 1) and Ψ (chain, 
 from functools import cache
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
 from gencls.analytic.conjugate import NormalPosterior
-
-SMALL_SIDE = 8  # Up to this, one call for the whole stack beats a call that knows each matrix is triangular.
+from gencls.linalg import inverse_of_lower
 
 
 def updated(posterior: NormalPosterior, X: np.ndarray, membership: np.ndarray) -> NormalPosterior:
@@ -53,17 +51,6 @@ def bartlett(nu: np.ndarray, d: int, n_rows: int, rng: np.random.Generator) -> n
 @cache
 def _below_diagonal(d: int, n_rows: int) -> tuple[np.ndarray, ...]:
     return np.tril_indices(n_rows, d - n_rows - 1, d)
-
-
-def inverse_of_lower(roots: np.ndarray) -> np.ndarray:
-    if roots.shape[-1] <= SMALL_SIDE:
-        return np.linalg.inv(roots)
-    inverses = np.empty(roots.shape)
-    for index in np.ndindex(roots.shape[:-2]):
-        inverses[index], is_singular = dtrtri(roots[index], lower=True)
-        if is_singular:
-            raise np.linalg.LinAlgError("Singular matrix")
-    return inverses
 
 
 def whitener(matrices: np.ndarray) -> np.ndarray:
