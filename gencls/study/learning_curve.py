@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gencls.compute.rows import subsets_of
 from gencls.progress import progress
 from gencls.study.batches import Scored, score_in_batches
 from gencls.study.candidates import lone_candidate
@@ -65,7 +66,7 @@ def learning_curve(
         for name, mean in mean_scores(list(means), scored.scores, scored.weights).items():
             means[name][scored.fits] = mean
 
-    with progress("Fitting", len(splits)) as advance:
+    with progress("Fitting", len(splits)) as advance, subsets_of(data.X.shape[0]):
         score_in_batches(candidate, plan, splits, keep, advance)
         for fit in np.flatnonzero(~is_done).tolist():
             outcome, _ = run_split(candidate, plan, splits[fit], seed)

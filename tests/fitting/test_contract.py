@@ -100,11 +100,11 @@ def first_run_jobs():
             gencls.learning_curve(model(method="map"), levels, labels, train_sizes=[0.3, 0.6, 1.0])
 
     yield pytest.param(one_fit, 1, id="one fit")
-    yield pytest.param(curves, 19, id="curves")
+    yield pytest.param(curves, 12, id="curves")
     for name, rows, y, most in (
-        ("complete", table(10), labels, 24),
-        ("holes", with_holes(table(11), 0.02), labels, 22),
-        ("unlabelled", table(12), np.where(np.arange(120) % 10, labels, np.nan), 15),
+        ("complete", table(10), labels, 11),
+        ("holes", with_holes(table(11), 0.02), labels, 13),
+        ("unlabelled", table(12), np.where(np.arange(120) % 10, labels, np.nan), 13),
     ):
         yield pytest.param(partial(gencls.compare, rows, y), most, id=name, marks=pytest.mark.slow)
 
