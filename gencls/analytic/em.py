@@ -23,6 +23,7 @@ PLAIN_STEPS = 30  # Extrapolating any earlier could jump to another optimum than
 SCREENING_TOLERANCE = 1e-4
 LONGEST_JUMP = 1000.0
 STUBBORN_STEPS = 60  # A climb this long is along a ridge, which two steps cannot describe.
+LEAST_SHARE = 1e-3
 MOST_REMEMBERED, MOST_CELLS_REMEMBERED = 20, 2**22
 
 
@@ -116,7 +117,7 @@ class Climber:
         self, packing: _Packing, start: Params, settings: EM, trace: list[float]
     ) -> Generator[np.ndarray, _Point, Result]:
         here = yield packing.pack(start)
-        before, ahead, converged = None, None, False
+        before, ahead, converged, share = None, None, False, 1.0
         path: deque[_Point] = deque(maxlen=min(MOST_REMEMBERED, MOST_CELLS_REMEMBERED // len(here.params)))
         while len(trace) < settings.max_iter and not converged:
             path.append(here)
@@ -125,7 +126,8 @@ class Climber:
             )
             may_leap = is_stubborn and here.stride >= settings.tol  # Only a plain step shows convergence.
             may_jump = not is_stubborn and len(trace) >= PLAIN_STEPS
-            if may_leap and (there := (yield from self._leaping(packing, path))):
+            there, share = (yield from self._leaping(packing, path, share)) if may_leap else (None, share)
+            if there:
                 before, here, ahead = None, there, None
             elif may_jump and before and (jump := (yield from self._jumping(packing, before, here))):
                 before, (here, ahead) = None, jump
@@ -165,27 +167,28 @@ class Climber:
         return None
 
     def _leaping(
-        self, packing: _Packing, path: deque[_Point]
-    ) -> Generator[np.ndarray, _Point, _Point | None]:
+        self, packing: _Packing, path: deque[_Point], share: float
+    ) -> Generator[np.ndarray, _Point, tuple[_Point | None, float]]:
         """Anderson's extrapolation, to the blend of the recent steps in which they most nearly cancel.
 
         Rounding can take a blend off the constraints, so what must be uphill is the step after it.
+        On a curved ridge only a `share` of the leap is safe. The share to try next is returned too.
         """
         here, following = path[-1], np.array([point.following for point in path])
         moves = following - np.array([point.params for point in path])
         if not np.isfinite(moves).all():
-            return None
+            return None, share
         blend = np.linalg.lstsq(np.diff(moves, axis=0).T, moves[-1], rcond=1e-10)[0]
         leap = blend @ np.diff(following, axis=0)
         leap *= np.sign(leap @ moves[-1])  # Against EM's own direction lies a saddle, not a peak.
-        for share in 1, 0.3:
+        for share in share, 0.3 * share:
             guess = yield here.following + share * leap
             if np.isfinite(guess.objective):
                 there = yield guess.following
                 if there.objective > here.objective and not self._is_collapsed(packing, there):
                     path.append(guess)
-                    return there
-        return None
+                    return there, min(1.0, 2 * share)
+        return None, 0.3 * share if share > LEAST_SHARE else 1.0
 
     def _is_collapsed(self, packing: _Packing, point: _Point) -> bool:
         return not point.is_clear and self.has_collapsed(packing.unpack(point.params))
