@@ -22,7 +22,9 @@ Data = tuple[pd.DataFrame, pd.Series]
 
 def simulate(covariance: np.ndarray, n: int, rng: np.random.Generator) -> Data:
     y = np.arange(n) % 2
-    return pd.DataFrame(rng.multivariate_normal(0 * SHIFT, covariance, n) + np.outer(y, SHIFT)), pd.Series(y)
+    # Eigenvalues repeat here, so the default SVD would draw other rows on another machine.
+    noise = rng.multivariate_normal(0 * SHIFT, covariance, n, method="cholesky")
+    return pd.DataFrame(noise + np.outer(y, SHIFT)), pd.Series(y)
 
 
 def least_error(covariance: np.ndarray) -> float:
