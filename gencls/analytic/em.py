@@ -181,14 +181,14 @@ class Climber:
         blend = np.linalg.lstsq(np.diff(moves, axis=0).T, moves[-1], rcond=1e-10)[0]
         leap = blend @ np.diff(following, axis=0)
         leap *= np.sign(leap @ moves[-1])  # Against EM's own direction lies a saddle, not a peak.
-        for share in share, 0.3 * share:
-            guess = yield here.following + share * leap
+        for tried in share, 0.3 * share:
+            guess = yield here.following + tried * leap
             if np.isfinite(guess.objective):
                 there = yield guess.following
                 if there.objective > here.objective and not self._is_collapsed(packing, there):
                     path.append(guess)
-                    return there, min(1.0, 2 * share)
-        return None, 0.3 * share if share > LEAST_SHARE else 1.0
+                    return there, min(1.0, 2 * tried)
+        return None, 0.3 * tried if tried > LEAST_SHARE else 1.0
 
     def _is_collapsed(self, packing: _Packing, point: _Point) -> bool:
         return not point.is_clear and self.has_collapsed(packing.unpack(point.params))
