@@ -142,3 +142,16 @@ def test_an_unlabelled_row_does_not_blow_up_a_variance_that_was_never_seen():
     labels = np.where(np.arange(150) == Y.argmin(), np.nan, Y)
     with pytest.warns(DegenerateFitWarning):
         assert GaussianNB().fit(rows, labels).params_["var"][2, 3] == pytest.approx(np.nanvar(rows[:, 3]))
+
+
+def test_em_does_not_crawl_along_the_ridge_that_rare_levels_and_holes_make():
+    random, rates = np.random.default_rng(1), 0.55 ** np.arange(7)
+    y = (random.random(150) < 0.3).astype(int)
+    table = pd.DataFrame(
+        {name: random.choice(list("abcdefg"), 150, p=rates / rates.sum()) for name in "pqrs"}
+    )
+    flag = np.where(random.random(150) < 0.15 + 0.3 * y, "yes", "no").astype(object)
+    flag[random.choice(150, 8, replace=False)] = None
+    with pytest.warns(DegenerateFitWarning):
+        model = QDA().fit(table.assign(flag=flag), y)
+    assert model.report_.n_iter < 200  # Leaps of a fixed length take hundreds or thousands of steps.
