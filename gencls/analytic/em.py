@@ -23,6 +23,7 @@ PLAIN_STEPS = 30  # Extrapolating any earlier could jump to another optimum than
 SCREENING_TOLERANCE = 1e-4
 LONGEST_JUMP = 1000.0
 STUBBORN_STEPS = 60  # A climb this long is along a ridge, which two steps cannot describe.
+CRAWLING_STEPS = 120  # Short leaps tried any earlier lead a mixture to another peak more often.
 LEAST_SHARE = 1e-3
 MOST_REMEMBERED, MOST_CELLS_REMEMBERED = 20, 2**22
 
@@ -126,6 +127,7 @@ class Climber:
             )
             may_leap = is_stubborn and here.stride >= settings.tol  # Only a plain step shows convergence.
             may_jump = not is_stubborn and len(trace) >= PLAIN_STEPS
+            share = share if len(trace) >= CRAWLING_STEPS else 1.0
             there, share = (yield from self._leaping(packing, path, share)) if may_leap else (None, share)
             if there:
                 before, here, ahead = None, there, None
