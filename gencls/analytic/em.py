@@ -127,8 +127,11 @@ class Climber:
             )
             may_leap = is_stubborn and here.stride >= settings.tol  # Only a plain step shows convergence.
             may_jump = not is_stubborn and len(trace) >= PLAIN_STEPS
-            share = share if len(trace) >= CRAWLING_STEPS else 1.0
-            there, share = (yield from self._leaping(packing, path, share)) if may_leap else (None, share)
+            if len(trace) < CRAWLING_STEPS:
+                share = 1.0
+            there = None
+            if may_leap:
+                there, share = yield from self._leaping(packing, path, share)
             if there:
                 before, here, ahead = None, there, None
             elif may_jump and before and (jump := (yield from self._jumping(packing, before, here))):
