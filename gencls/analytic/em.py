@@ -118,7 +118,7 @@ class Climber:
         self, packing: _Packing, start: Params, settings: EM, trace: list[float]
     ) -> Generator[np.ndarray, _Point, Result]:
         here = yield packing.pack(start)
-        before, ahead, converged, share = None, None, False, 1.0
+        before, converged, share = None, False, 1.0
         path: deque[_Point] = deque(maxlen=min(MOST_REMEMBERED, MOST_CELLS_REMEMBERED // len(here.params)))
         while len(trace) < settings.max_iter and not converged:
             path.append(here)
@@ -133,27 +133,30 @@ class Climber:
             if may_leap:
                 there, share = yield from self._leaping(packing, path, share)
             if there:
-                before, here, ahead = None, there, None
+                before, here = None, there
             elif may_jump and before and (jump := (yield from self._jumping(packing, before, here))):
-                before, (here, ahead) = None, jump
+                before, here = jump
+                converged = self._has_settled(before, here, settings)
             else:
-                there, ahead = ahead or (yield here.following), None
+                there = yield here.following
                 if self._is_collapsed(packing, there):
                     report = Report("em", False, len(trace), trace=np.array(trace))
                     return Result(packing.unpack(there.params.copy()), report)
                 before, here = here, there
-                gain = (here.objective - before.objective) / self.total_weight
-                converged = max(gain, before.stride) < settings.tol
+                converged = self._has_settled(before, here, settings)
             trace.append(here.objective)
         report = Report("em", bool(converged), len(trace), here.log_likelihood, trace=np.array(trace))
         return Result(packing.unpack(here.params.copy()), report)
+
+    def _has_settled(self, before: _Point, here: _Point, settings: EM) -> bool:
+        return max((here.objective - before.objective) / self.total_weight, before.stride) < settings.tol
 
     def _jumping(
         self, packing: _Packing, before: _Point, here: _Point
     ) -> Generator[np.ndarray, _Point, tuple[_Point, _Point] | None]:
         """Varadhan and Roland's SQUAREM extrapolation of the last two steps, and the step after it.
 
-        None unless it goes uphill, and that step does not collapse.
+        None if that step collapses, or unless both are uphill, since a guess may have left its structure.
         """
         first = here.params - before.params
         bend = here.following - here.params - first
@@ -167,7 +170,7 @@ class Climber:
             there = yield guess
             if there.objective > here.objective:
                 ahead = yield there.following
-                if not self._is_collapsed(packing, ahead):
+                if ahead.objective > here.objective and not self._is_collapsed(packing, ahead):
                     return there, ahead
         return None
 

@@ -48,7 +48,8 @@ class StreamedRows:
         scorer = _scorer(self.twin, params)
         parts = (rows.sum(_expect_raw, (twin, scorer, self.standardise)) for twin, rows in self.groups)
         log_likelihood, sums = reduce(add, parts)
-        following, log_prior = _compiled_maximise(self.twin, prior, params, scorer, sums)
+        maximise = _compiled_maximise if self.twin.is_traceable else _maximise
+        following, log_prior = maximise(self.twin, prior, params, scorer, sums)
         following = {name: value[None] for name, value in following.items()}
         return Step(np.array([log_likelihood]), np.array([log_prior]), following, np.array([False]))
 
@@ -162,7 +163,7 @@ def _maximise(
     statistics = ByBlock(
         sums.pi, tuple(family.statistics(*parts) for family, *parts in twin.each(scorer, sums))
     )
-    return twin.mode(statistics, prior)[0], twin.log_prior(params, prior)
+    return twin.step(statistics, prior, params), twin.log_prior(params, prior)
 
 
 _scorer, _compiled_maximise = compiled(Twin.scorer), compiled(_maximise)

@@ -41,6 +41,7 @@ class _Evidence:
     """Of the class means from the prior mean, along the scatter's eigenvectors."""
     seen: np.ndarray
     is_restricted: bool
+    class_axis: int
 
     @classmethod
     def of(cls, structure: Structure, moments: Moments, mean: np.ndarray | None, base: np.ndarray) -> Self:
@@ -51,23 +52,28 @@ class _Evidence:
         seen = moments.seen[..., None, None]
         if structure.shared:
             offsets, seen = offsets.swapaxes(0, 3), seen.swapaxes(0, 3)
+        if structure.spherical:
+            offsets, seen = offsets.swapaxes(1, 3), seen.swapaxes(1, 3)
         along_axes = axes.mT @ (inverse_root @ offsets)
-        return cls(np.maximum(eigenvalues, 0)[..., None], along_axes, seen, mean is None)
+        return cls(
+            np.maximum(eigenvalues, 0)[..., None], along_axes, seen, mean is None, 3 * structure.shared
+        )
 
     @cached_property
     def count(self) -> np.ndarray:
         """The rows behind each covariance."""
-        count = self.seen.sum(3, keepdims=True)
-        n_sharing = np.maximum((count > 0).sum(0), 1)
-        return np.maximum(count - 1 / n_sharing, 0) if self.is_restricted else count
+        has_rows = self.seen > 0
+        used_up = self.is_restricted * has_rows / np.maximum(has_rows.sum(self.class_axis, keepdims=True), 1)
+        return np.maximum((self.seen - used_up).sum(3, keepdims=True), 0)
 
     def at(self, nu: float, c: float, kappa: float) -> tuple[float, float, float, float]:
         """The log evidence up to a constant, and its slopes in ν, log c and log κ."""
         p, n_means = self.offsets.shape[2:]
         count, spread, offsets = self.count, c + self.eigenvalues, self.offsets
         from_rows = self.seen / (kappa + self.seen)
-        behind_mean = np.maximum(from_rows.sum((0, 3), keepdims=True), TINY)
-        if self.is_restricted and n_means > 1:  # This centre minimises the determinant, so it adds no slope.
+        behind_mean = np.maximum(from_rows.sum(self.class_axis, keepdims=True), TINY)
+        if self.is_restricted and self.class_axis and n_means > 1:
+            # This centre minimises the determinant, so it adds no slope.
             offsets = offsets - (from_rows * offsets).sum(3, keepdims=True) / behind_mean
         # The means add a low-rank term V Vᵀ, whose determinant is taken on its smaller side.
         V = offsets * np.sqrt(kappa * from_rows / spread)

@@ -52,6 +52,9 @@ class Scoring(ABC):
 class Exact(Scoring):
     """It has sufficient statistics and a mode from them, which is also its M-step."""
 
+    is_traceable: ClassVar[bool] = True
+    """Whether `mode` and `step` may be traced. If not, they are called on the host."""
+
     @abstractmethod
     def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:
         """Statistics that add over rows, for weighted class memberships of shape (n, K)."""
@@ -75,6 +78,10 @@ class Exact(Scoring):
     def mode(self, statistics: Any, prior: Any) -> tuple[Params, Any]:
         """The MLE or MAP, and whether it was reached."""
 
+    def step(self, statistics: Any, prior: Any, params: Params) -> Params:
+        """EM's next parameters. Where the mode takes iterating, any that are better than `params` will do."""
+        return self.mode(statistics, prior)[0]
+
     @abstractmethod
     def log_likelihood(self, params: Params, statistics: Any) -> Any: ...
 
@@ -82,9 +89,9 @@ class Exact(Scoring):
     def log_prior(self, params: Params, prior: Any) -> Any:
         """Up to a constant."""
 
-    @abstractmethod
     def standard_errors(self, params: Params, statistics: Any, prior: Any) -> Params:
-        """From the curvature at the mode, under a flat or conjugate prior."""
+        """From the curvature at the mode. Only a model that `has_exact_errors` asks for them."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

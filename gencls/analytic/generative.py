@@ -47,6 +47,10 @@ class Twin:
     def runs_in_numpy(self) -> bool:
         return all(family.runs_in_numpy for family in self.families)
 
+    @property
+    def is_traceable(self) -> bool:
+        return all(family.is_traceable for family, *_ in self.each())
+
     def each(self, *parts: Any) -> Iterator[tuple[Any, ...]]:
         """Each family, with its own entry of every `ByBlock` or prior given."""
         return zip(self.families, *(part.blocks for part in parts), strict=True)
@@ -89,6 +93,12 @@ class Twin:
             its_params, it_reached = family.mode(part, its_prior)
             params, reached = params | its_params, reached & it_reached
         return params, reached
+
+    def step(self, statistics: ByBlock, prior: GenerativePrior, params: Params) -> Params:
+        following = {"pi": simplex.mode(statistics.pi, prior.pi)}
+        for family, part, its_prior in self.each(statistics, prior):
+            following |= family.step(part, its_prior, params)
+        return following
 
     def log_likelihood(self, params: Params, statistics: ByBlock) -> Any:
         blocks = sum(family.log_likelihood(params, part) for family, part in self.each(statistics))
@@ -142,7 +152,7 @@ def _compiled_if_worth_it(formula: Callable[[Twin, ByBlock, Any], Any]) -> Calla
     in_xla, in_numpy = compiled(formula), in_float64(np.errstate(all="ignore")(formula))
 
     def solve(twin: Twin, statistics: ByBlock, prior: GenerativePrior) -> Any:
-        run = in_numpy if twin.runs_in_numpy and spares_compiling() else in_xla
+        run = in_numpy if not twin.is_traceable or (twin.runs_in_numpy and spares_compiling()) else in_xla
         return to_host(run(twin, statistics, prior))
 
     return solve

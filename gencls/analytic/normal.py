@@ -9,7 +9,7 @@ import numpy as np
 from gencls.analytic import conjugate, gaussian_prior, normal_rows
 from gencls.analytic.conjugate import NormalPosterior
 from gencls.analytic.covariance_steps import CovarianceSteps
-from gencls.analytic.family import Conjugate
+from gencls.analytic.family import Conjugate, Exact
 from gencls.analytic.moments import Moments, Sums, centred
 from gencls.analytic.normal_rows import Factored
 from gencls.analytic.structure import Structure, is_well_conditioned
@@ -24,21 +24,15 @@ Prior = NormalInverseWishart | Penalty
 
 
 @dataclass(frozen=True)
-class Normal(Conjugate):
+class ExactNormal(Exact):
+    """All that does not depend on how the best covariances are found."""
+
     structure: Structure
 
     runs_in_numpy = True
 
-    def n_parameters(self, n_classes: int) -> int:
-        return n_classes * self.width + self.structure.n_parameters(n_classes, self.width)
-
     def scorer(self, params: Params) -> Factored:
         return normal_rows.factor(self.structure, params["mu"], params[self.structure.site])
-
-    def predictive_scorer(self, posterior: NormalPosterior) -> Factored:
-        df = posterior.nu - posterior.psi.shape[-1] + 1
-        classes = normal_rows.factor(self.structure, posterior.mean, self.structure.spread(posterior.psi))
-        return classes._replace(df=df, stretch=(1 + 1 / posterior.kappa) / df)
 
     def log_density(self, scorer: Factored, X: Any, most_missing: int) -> tuple[Any, Any]:
         return normal_rows.log_density(self.structure, scorer, X, most_missing), 0.0
@@ -62,23 +56,6 @@ class Normal(Conjugate):
 
     def is_clearly_regular(self, scorer: Factored) -> Any:
         return is_well_conditioned(scorer.whitener).reshape(*scorer.mu.shape[:-2], -1).all(-1)
-
-    def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
-        structure, stack = self.structure, statistics.mean.shape[:-2]
-        if isinstance(prior, NormalInverseWishart):
-            return conjugate.mode(structure, self.posterior(statistics, prior)), True
-        scatter = structure.pooled_scatter(statistics.scatter, stack) + self._ridge(prior)
-        if isinstance(prior, Flat):
-            count = structure.pool(statistics.seen, stack)[..., None, None]
-            # A class that saw next to nothing of a column takes its overall variance, which is 1 here.
-            negligible = 0.0 if prior.ridge is None else self._ridge(prior).max((-2, -1), keepdims=True)
-            spread = namespace(scatter).where(count > negligible, scatter / count, np.eye(scatter.shape[-1]))
-            return {"mu": statistics.mean, structure.site: structure.spread(spread)}, True
-        mean = structure.vectors((statistics.mean - prior.origin) / prior.unit)
-        unit = self._unit_of_spread(prior)
-        mu, spread, reached = gaussian_prior.mode(structure, statistics.seen, mean, scatter / unit, prior.lam)
-        mu = prior.origin + prior.unit * mu.reshape(statistics.mean.shape)
-        return {"mu": mu, structure.site: structure.spread(spread * unit)}, reached
 
     def _ridge(self, prior: Penalty) -> Any:
         return (
@@ -110,6 +87,34 @@ class Normal(Conjugate):
         norm += sum_each((spread / self._unit_of_spread(prior)) ** 2, stack)
         ridge = 0.0 if prior.ridge is None else sum_each(normal_misfit(0, spread, self._ridge(prior)), stack)
         return -prior.lam * norm - ridge / 2
+
+
+@dataclass(frozen=True)
+class Normal(ExactNormal, Conjugate):
+    def n_parameters(self, n_classes: int) -> int:
+        return n_classes * self.width + self.structure.n_parameters(n_classes, self.width)
+
+    def predictive_scorer(self, posterior: NormalPosterior) -> Factored:
+        df = posterior.nu - posterior.psi.shape[-1] + 1
+        classes = normal_rows.factor(self.structure, posterior.mean, self.structure.spread(posterior.psi))
+        return classes._replace(df=df, stretch=(1 + 1 / posterior.kappa) / df)
+
+    def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
+        structure, stack = self.structure, statistics.mean.shape[:-2]
+        if isinstance(prior, NormalInverseWishart):
+            return conjugate.mode(structure, self.posterior(statistics, prior)), True
+        scatter = structure.pooled_scatter(statistics.scatter, stack) + self._ridge(prior)
+        if isinstance(prior, Flat):
+            count = structure.pool(statistics.seen, stack)[..., None, None]
+            # A class that saw next to nothing of a column takes its overall variance, which is 1 here.
+            negligible = 0.0 if prior.ridge is None else self._ridge(prior).max((-2, -1), keepdims=True)
+            spread = namespace(scatter).where(count > negligible, scatter / count, np.eye(scatter.shape[-1]))
+            return {"mu": statistics.mean, structure.site: structure.spread(spread)}, True
+        mean = structure.vectors((statistics.mean - prior.origin) / prior.unit)
+        unit = self._unit_of_spread(prior)
+        mu, spread, reached = gaussian_prior.mode(structure, statistics.seen, mean, scatter / unit, prior.lam)
+        mu = prior.origin + prior.unit * mu.reshape(statistics.mean.shape)
+        return {"mu": mu, structure.site: structure.spread(spread * unit)}, reached
 
     def standard_errors(self, params: Params, statistics: Moments, prior: Prior) -> Params:
         structure = self.structure

@@ -1,7 +1,7 @@
 """Standardised units. Every fit works in them, so that no tolerance, floor or start depends on the data's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ class Units:
 
     Attributes:
         loadings: Each redundant column, standardised, as a combination of z.
+        variances: Of z. Only a new prior reads them, so they are not saved.
     """
 
     centre: np.ndarray
@@ -29,6 +30,7 @@ class Units:
     kept: np.ndarray
     redundant: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     loadings: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    variances: np.ndarray | float = 1.0
 
     @classmethod
     def of(
@@ -70,6 +72,16 @@ class Units:
     @property
     def kept_scale(self) -> np.ndarray:
         return self.scale[..., self.kept]
+
+    def on_one_scale(self) -> Self:
+        """With the kept columns at their relative scales, and their mean variance at 1."""
+        if len(self.kept) == 0:
+            return self
+        scale = self.scale.copy()
+        scale[self.kept] = np.sqrt(np.mean(self.kept_scale**2))
+        ratio = self.kept_scale / scale[self.kept]
+        loadings = self.loadings / ratio if len(self.redundant) else self.loadings
+        return replace(self, scale=scale, loadings=loadings, variances=ratio**2)
 
     def penalty(self, lam: float, is_standardised: bool) -> Penalty:
         """exp(−λ‖θ‖²) in these units, for the parameters of the standardised columns or of the data's own."""

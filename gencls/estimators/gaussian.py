@@ -8,7 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from gencls.checks import check_flag
 from gencls.estimators.generative import Generative, GenerativeClassifier
 from gencls.estimators.logistic import LogisticRegression
-from gencls.families.covariance import COVARIANCES
+from gencls.families.covariance import CODE_OF, CODES, COVARIANCES, covariance_named
 from gencls.fitted import linear
 from gencls.fitted.boundary import Boundary, check_request
 from gencls.fitting.assignment import AllNormal
@@ -86,10 +86,43 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PerhapsLinear):
 class QDA(GenerativeClassifier, NormalClasses):
     """Quadratic discriminant analysis: normal classes, each with its own covariance.
 
-    It takes the arguments of `LDA`. `params_` holds `pi` (K,), `mu` (K, d) and `Sigma` (K, d, d).
+    It takes the arguments of `LDA`, and `covariance_type`: one of the 14 codes from `"EII"` to `"VVV"`. Its
+    letters say whether the volume, the shape and the orientation are Equal over classes, Vary, or are the
+    Identity. `"full"` is VVV, `"tied"` EEE, `"diag"` VVI and `"spherical"` VII.
+
+    `params_` holds `pi` (K,), `mu` (K, d) and `Sigma` (K, d, d). Under EEE `Sigma` is (d, d), and where the
+    orientation is the identity `var` (K, d) takes its place.
     """
 
-    _covariance = "full"
+    def __init__(
+        self,
+        *,
+        method: str = "mle",
+        prior: Prior | None = None,
+        solver: Any = "auto",
+        random_state: Any = None,
+        class_prior: Any = None,
+        predictive: str = "joint",
+        covariance_type: str = "full",
+    ) -> None:
+        super().__init__(
+            method=method,
+            prior=prior,
+            solver=solver,
+            random_state=random_state,
+            class_prior=class_prior,
+            predictive=predictive,
+        )
+        self.covariance_type = covariance_type
+
+    @classmethod
+    def _forms(cls) -> tuple[str, ...]:
+        return "full", *CODES
+
+    def _assignment(self) -> AllNormal:
+        name = covariance_named(self.covariance_type).name
+        # By its code, so that a saved model cannot pass for that of LDA or GaussianNB.
+        return AllNormal(COVARIANCES[name if name == "full" else CODE_OF.get(name, name)])
 
 
 class GaussianNB(_PerhapsLinear):

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import DensityMixin
 
-from gencls.checks import check_choice, check_count
+from gencls.checks import check_count
 from gencls.data.labels import read_weights
 from gencls.data.order import warn_of_row_order
 from gencls.estimators.gaussian import NormalClasses
-from gencls.families.covariance import COVARIANCES, covariance_types
+from gencls.families.covariance import covariance_named
 from gencls.fitted import scoring
 from gencls.fitting.assignment import AllNormal
 from gencls.fitting.mixture import MixtureRecipe
@@ -22,7 +22,7 @@ class GaussianMixture(DensityMixin, NormalClasses):
 
     Args:
         n_components: K. Components are sorted by their means.
-        covariance_type: `"full"`, `"tied"`, `"diag"` or `"spherical"`.
+        covariance_type: `"full"`, `"tied"`, `"diag"`, `"spherical"`, or one of the 14 codes, as for `QDA`.
         n_init: How many starts to try.
         method: `"mle"`, `"map"` or `"bayes"`.
         prior: A `priors.Gaussian` or `priors.Conjugate`. Default: a weak `Conjugate()`, scaled to the data.
@@ -57,8 +57,7 @@ class GaussianMixture(DensityMixin, NormalClasses):
         return ("mixture",)
 
     def _assignment(self) -> AllNormal:
-        check_choice("covariance_type", self.covariance_type, covariance_types())
-        return AllNormal(COVARIANCES[self.covariance_type])
+        return AllNormal(covariance_named(self.covariance_type))
 
     def _recipe(self) -> MixtureRecipe:
         check_count("n_components", self.n_components)

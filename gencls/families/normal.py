@@ -34,6 +34,8 @@ MIXTURE_KAPPA = 0.01
 class Normal(Family[NormalInverseWishart, Moments]):
     units: Units
     covariance: Covariance
+    owners: tuple[int, ...] = ()
+    """The leading axes of its means."""
 
     name, rank, usual_for = "gaussian", 10, (NUMBER, TIME, DURATION)
     is_discrete, needs_every_class = False, True
@@ -49,15 +51,17 @@ class Normal(Family[NormalInverseWishart, Moments]):
         covariance: Covariance = COVARIANCES["diag"],
         drop_redundant: bool = False,
     ) -> Survey[Self]:
-        make = partial(cls, covariance=covariance)
-        return survey_normal(make, covariance.structure, drop_redundant, data, columns, earlier)
+        make = partial(cls, covariance=covariance, owners=(len(data.classes),))
+        return survey_normal(
+            make, covariance.structure, drop_redundant, data, columns, earlier, covariance.has_one_scale
+        )
 
     @property
     def structure(self) -> Structure:
         return self.covariance.structure
 
     @property
-    def twin(self) -> normal.Normal:
+    def twin(self) -> normal.ExactNormal:
         return self.covariance.twin(len(self.units.kept))
 
     @property
@@ -90,14 +94,19 @@ class Normal(Family[NormalInverseWishart, Moments]):
         return self.units.kept_scale[: 1 if self.structure.spherical else None]
 
     @property
+    def _variances(self) -> np.ndarray | float:
+        """The columns' own in working units, or their mean for a spherical covariance."""
+        return 1.0 if self.structure.spherical else self.units.variances
+
+    @property
     def _unit_of_spread(self) -> np.ndarray:
         return self._scale**2 if self.structure.diagonal else np.outer(self._scale, self._scale)
 
     def restore(self, Z: np.ndarray) -> np.ndarray:
         return self.units.centre + self.units.offsets(Z)
 
-    def in_units(self, units: Units) -> Self:
-        return replace(self, units=units)
+    def in_units(self, units: Units) -> Self | None:
+        return None if self.covariance.parts or self.covariance.has_one_scale else replace(self, units=units)
 
     def gaussian_prior(self, settings: Gaussian | None) -> Penalty:
         prior = (
@@ -142,9 +151,10 @@ class Normal(Family[NormalInverseWishart, Moments]):
         return np.broadcast_to(value, self.columns.shape)[self.units.kept]
 
     def _psi(self, given: ArrayLike | None) -> np.ndarray:
-        """In working units, where the column variances are the identity."""
+        """In working units. By default it is the column variances."""
         if given is None:
-            return np.ones(len(self._scale)) if self.structure.diagonal else np.eye(len(self._scale))
+            variances = np.ones(len(self._scale)) * self._variances
+            return variances if self.structure.diagonal else np.diag(variances)
         if self.structure.spherical and np.ndim(given):
             raise ValueError("The prior's psi must be one number for a spherical covariance.")
         if np.shape(given) == 2 * self.columns.shape and not self.structure.diagonal:
@@ -171,8 +181,9 @@ class Normal(Family[NormalInverseWishart, Moments]):
         if isinstance(prior, NormalInverseWishart):
             covariance = (scatter + prior.psi) / (total + prior.nu)
         else:
-            covariance = scatter / total + np.eye(len(scatter)) * (1e-12 if prior.ridge is None else 1e-6)
-        return self.covariance.whitening(np.linalg.cholesky(covariance))
+            floor = self._variances * (1e-12 if prior.ridge is None else 1e-6)
+            covariance = scatter / total + np.eye(len(scatter)) * floor
+        return self.covariance.whitening(covariance, self.owners)
 
     def inside(self, params: Params) -> Params:
         return {name: params[name] for name in self.shapes(1)}
@@ -180,11 +191,14 @@ class Normal(Family[NormalInverseWishart, Moments]):
     def why_singular(
         self, found: Moments | Params, sizes: np.ndarray, owners: list[str], names: np.ndarray
     ) -> list[str]:
-        structure = self.structure
+        structure, parts = self.structure, self.covariance.parts
+        if isinstance(found, Moments) and parts and singular.is_cured_by(parts, structure, found):
+            return []
         spread = singular.spread_of(structure, found) if isinstance(found, Moments) else found[structure.site]
         return singular.why_singular(structure, spread, sizes, owners, names)
 
     def with_ridge(self, prior: Penalty, ridge: np.ndarray) -> Penalty:
+        ridge = ridge * self._variances
         return replace(prior, ridge=ridge.sum(0) if self.structure.shared else ridge)
 
     def with_levels(

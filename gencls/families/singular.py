@@ -3,8 +3,10 @@
 import numpy as np
 
 from gencls.analytic.moments import Moments
+from gencls.analytic.parts_mode import best_spread
 from gencls.analytic.structure import Structure
 from gencls.checks import columns
+from gencls.parts import VARYING, Parts
 
 
 def why_singular(
@@ -42,3 +44,14 @@ def spread_of(structure: Structure, moments: Moments) -> np.ndarray:
     scatter = structure.pool(structure.matrices(moments.scatter))
     identity = np.broadcast_to(np.eye(scatter.shape[-1]), scatter.shape).copy()
     return structure.spread(np.divide(scatter, count, out=identity, where=count > 0))
+
+
+def is_cured_by(parts: Parts, structure: Structure, moments: Moments) -> bool:
+    """Whether sharing gives one regular estimate, whatever each class's own rows would give.
+
+    A shape of its own follows a class's collapse, and an orientation of its own is left open by it.
+    """
+    if VARYING in (parts.shape, parts.orientation) or not moments.seen.all():
+        return False
+    spread, reached = best_spread(parts, moments.seen, moments.scatter)
+    return reached and not np.any(structure.singular_columns(spread))

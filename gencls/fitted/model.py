@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 from jax.tree_util import Partial
+from numpyro.distributions.transforms import Transform
 
 from gencls.analytic.generative import ByBlock
 from gencls.compute.batches import Batch, Batches, Place, stack
@@ -154,6 +155,10 @@ class Model(ABC):
     def analytic_density(self, rows: Rows) -> Partial | None:
         """The log posterior as a function of the parameters, sharing no density with the program."""
         return None
+
+    def coordinates_around(self, params: Params) -> dict[str, Transform]:
+        """For sites whose usual coordinates have a seam, which might cut through draws around `params`."""
+        return {}
 
     # The rest is asked only of a model whose fit has left sufficient statistics or an exact posterior.
 

@@ -1,9 +1,10 @@
 """A generative model that is normal in every column: LDA, QDA, Gaussian naive Bayes and their mixtures."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
+from numpyro.distributions.transforms import Transform
 from scipy.optimize import linear_sum_assignment
 
 from gencls.analytic.generative import ByBlock
@@ -14,6 +15,7 @@ from gencls.compute.matrix import Matrix
 from gencls.data.schema import Schema
 from gencls.families.family import Rows
 from gencls.families.normal import Normal
+from gencls.families.records import Record, require
 from gencls.families.ridge import FLAT, Ridge
 from gencls.fitted.boundary import Boundary, between_normals
 from gencls.fitted.generative_model import GenerativeModel
@@ -21,6 +23,7 @@ from gencls.fitted.logistic_model import LogisticModel
 from gencls.fitted.model import HOLES, NO_LABEL
 from gencls.fitted.scoring import Finish, Scorer, Shift
 from gencls.models.program import Program
+from gencls.parts import VARYING
 from gencls.result import Params, Result
 
 
@@ -42,6 +45,27 @@ class NormalModel(GenerativeModel):
     def working_program(self) -> Program:
         covariance = self.family.covariance
         return Program(covariance.story, self.prior, (("n_classes", self.n_classes), *covariance.settings))
+
+    @classmethod
+    def from_record(cls, record: Record, schema: Schema, n_classes: int) -> Self:
+        model = super().from_record(record, schema, n_classes)
+        require(
+            len(model.families) == 1 and isinstance(model.family, Normal), "its columns are not all normal"
+        )
+        return replace(model, families=(replace(model.family, owners=(n_classes,)),))
+
+    @property
+    def has_exact_errors(self) -> bool:
+        return super().has_exact_errors and self.family.covariance.parts is None
+
+    def coordinates_around(self, params: Params) -> dict[str, Transform]:
+        covariance = self.family.covariance
+        if not (covariance.parts and covariance.parts.has_own_axes):
+            return {}
+        Sigma = params["Sigma"].reshape(-1, *params["Sigma"].shape[-2:])
+        return covariance.chart(
+            Sigma if covariance.parts.orientation == VARYING else Sigma[0], self.family.owners
+        )
 
     def _sums_out_cells(self, rows: Rows) -> bool:
         return not self.family.structure.diagonal and bool(np.isnan(rows.Z).any())

@@ -16,7 +16,7 @@ from gencls.fitting.routes.em import EMRoute
 from gencls.fitting.routes.generic import OnProgram
 from gencls.inference.problem import Problem, flatten, unconstrain, visit
 from gencls.messages import say
-from gencls.result import Params, Result, pool_chains
+from gencls.result import Params, Result, mean_of, pool_chains
 from gencls.solvers import EM
 
 THOROUGH_EM = EM(max_iter=20_000, tol=1e-12)
@@ -57,7 +57,8 @@ def posterior_scores(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each draw as an unconstrained vector, and the gradient of `density` there: (chain, draw, size)."""
     # NumPyro's own coordinates, so that the whitening's Jacobian is checked and not reused.
-    u, gradient = _scores(Problem.of((model.term(rows).padded(),), "bayes", {}), density, pool_chains(draws))
+    problem = Problem.of((model.term(rows).padded(),), "bayes", model.coordinates_around(mean_of(draws)))
+    u, gradient = _scores(problem, density, pool_chains(draws))
     shape = (*next(iter(draws.values())).shape[:2], -1)
     return u.reshape(shape), gradient.reshape(shape)
 
