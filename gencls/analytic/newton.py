@@ -6,11 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gencls.analytic import sparse_newton
 from gencls.analytic.moments import weighted_outer
 from gencls.arrays import namespace
 from gencls.compute.precision import compiled
 from gencls.hyperparameters import Penalty
 from gencls.result import Params, Report, Result
+from gencls.sparse import Centred
 
 MOST_STEPS = 200
 
@@ -44,7 +46,7 @@ def information(constants: tuple[Any, Params], X: Any, y: Any, weight: Any) -> A
 
 
 def fit(
-    X: np.ndarray,
+    X: np.ndarray | Centred,
     y: np.ndarray,
     weight: np.ndarray,
     prior: Penalty,
@@ -54,6 +56,16 @@ def fit(
     penalize_intercept: bool,
 ) -> Result:
     """The MLE or MAP, which must exist. Whatever no prior holds in place sums to zero over classes."""
+    if isinstance(X, Centred):
+        return sparse_newton.fit(
+            X,
+            y,
+            weight,
+            prior,
+            n_classes=n_classes,
+            fit_intercept=fit_intercept,
+            penalize_intercept=penalize_intercept,
+        )
     d = X.shape[1]
     design = np.column_stack([X, np.ones(len(X))]) if fit_intercept else X
     # The prior is exp(−λ‖θ Pᵀ‖²) for the rows θ of coefficients and intercept.

@@ -129,11 +129,7 @@ class Separation:
                 return directions @ mix if highest > REAL_CHANGE else None
             constraints = wider
             if (mix := _most_gainful(gain, constraints)) is None:
-                doubt = (
-                    "The classes may be separated: the linear programme that tests for it failed. If they "
-                    "are, no maximum-likelihood estimate exists and the largest coefficients are arbitrary. "
-                )
-                warn(Message(doubt, _USE_MAP), ConvergenceWarning)
+                warn_untested()
                 return None
 
     def _tightest(self, directions: np.ndarray, mix: np.ndarray) -> tuple[Any, ...]:
@@ -156,6 +152,14 @@ class Separation:
             return np.concatenate(changes)[least], np.concatenate(vectors)[least], max(highest)
 
         return self._scan(of_part, joined)
+
+
+def warn_untested() -> None:
+    doubt = (
+        "The classes may be separated: the linear programme that tests for it failed. If they "
+        "are, no maximum-likelihood estimate exists and the largest coefficients are arbitrary. "
+    )
+    warn(Message(doubt, _USE_MAP), ConvergenceWarning)
 
 
 def _most_gainful(gain: np.ndarray, constraints: np.ndarray) -> np.ndarray | None:

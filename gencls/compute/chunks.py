@@ -147,10 +147,10 @@ def padded(values: np.ndarray, size: int) -> np.ndarray:
 
 
 @in_float64
-def sparse_block(X: Any, n_rows: int) -> BCOO:
-    """A SciPy matrix as JAX's, padded with empty rows and with explicit zeros."""
+def sparse_block(X: Any, n_rows: int, n_cells: int | None = None) -> BCOO:
+    """A SciPy matrix as JAX's, padded with empty rows, and with explicit zeros up to `n_cells`."""
     cells = X.tocoo()
-    size = 2 ** max(cells.nnz, 1024).bit_length()
+    size = n_cells or 2 ** max(cells.nnz, 1024).bit_length()
     places = np.column_stack([padded(index.astype(np.int32), size) for index in (cells.row, cells.col)])
     arrays: Any = padded(cells.data.astype(float), size), places
     return BCOO(jax.device_put(arrays), shape=(n_rows, X.shape[1]))  # Its own conversion would compile.

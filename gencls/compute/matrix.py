@@ -121,8 +121,12 @@ def extent(X: Matrix) -> np.ndarray:
     """Each column's least and greatest value, shape (2, d); NaN if it has none."""
     found = np.full((2, X.shape[1]), np.nan)
     for _, values in pieces(X):
-        ends = (end.reduce(values, 0, initial=np.nan) for end in (np.fmin, np.fmax))
-        found = widest(found, np.stack(list(ends)))
+        if not is_sparse(values):
+            found = widest(
+                found, np.stack([end.reduce(values, 0, initial=np.nan) for end in (np.fmin, np.fmax)])
+            )
+        elif values.shape[0]:
+            found = np.stack([end(0).toarray().ravel() for end in (values.nanmin, values.nanmax)])
     return found
 
 

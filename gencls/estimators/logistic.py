@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from gencls.checks import check_flag
 from gencls.estimators.base import ClassifierBase
@@ -13,7 +14,7 @@ from gencls.settings import Prior
 
 
 class LogisticRegression(ClassifierBase):
-    """p(y | x) is the sigmoid or softmax of a linear score.
+    """p(y | x) is the sigmoid or softmax of a linear score. X may be a SciPy sparse matrix.
 
     Args:
         method: `"mle"`, `"map"` or `"bayes"`.
@@ -46,6 +47,11 @@ class LogisticRegression(ClassifierBase):
     @classmethod
     def _forms(cls) -> tuple[str, ...]:
         return ("logistic",)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     @property
     def coef_(self) -> np.ndarray:

@@ -46,8 +46,10 @@ class Fitted(Seen, Generic[M]):
     known_errors: Params | None = None
 
     def read(self, X: Any) -> Table:
+        schema, cells = self.schema, self.schema.align(read_cells(X, stay_on_device=True), self.owner)
+        is_numeric = self.model.scores_sparse_rows and not (schema.levels or schema.has_times)
         return Table(
-            self.schema.encode(self.schema.align(read_cells(X, stay_on_device=True), self.owner)), self.schema
+            cells.values if is_numeric and cells.container == "sparse" else schema.encode(cells), schema
         )
 
     @property

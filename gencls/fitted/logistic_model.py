@@ -15,7 +15,7 @@ from gencls.analytic.em_step import memberships
 from gencls.analytic.newton import class_scores
 from gencls.compute.chunks import FEW_ROWS
 from gencls.compute.compiling import SMALL_CELLS
-from gencls.compute.matrix import Matrix, select
+from gencls.compute.matrix import Matrix, is_sparse, read, select
 from gencls.data.dataset import Table
 from gencls.data.schema import Schema
 from gencls.data.units import Units
@@ -29,6 +29,7 @@ from gencls.fitted.scoring import (
     Finish,
     Scorer,
     Shift,
+    SparseStandardiser,
     Standardiser,
     as_is,
     refuse_holes,
@@ -41,8 +42,10 @@ from gencls.models.logistic import logistic_regression
 from gencls.models.program import Program
 from gencls.models.whitening import WhitenedMatrix
 from gencls.result import Params, Result, pool_chains
+from gencls.sparse import Centred
 
 MOST_COLUMNS_TO_WHITEN = 2000
+MOST_SPARSE_COLUMNS_TO_WHITEN = 512  # Any more are only scaled, since the matrix would outweigh the rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,7 @@ class LogisticModel(Model):
     fit_intercept: bool
 
     kind, has_cheap_curvature = "logistic", True
+    scores_sparse_rows = True
 
     @property
     def n_parameters(self) -> int:
@@ -82,6 +86,13 @@ class LogisticModel(Model):
         units = self.units
         return Standardiser.of(len(units.centre), units.kept, units.kept_centre, units.kept_scale)
 
+    @cached_property
+    def _sparse_standardiser(self) -> SparseStandardiser:
+        return SparseStandardiser(self.standardiser.kept, self.units.kept_centre, 1 / self.units.kept_scale)
+
+    def standardise(self, X: Matrix) -> Matrix:
+        return self._sparse_standardiser(read(X).copy()) if is_sparse(X) else super().standardise(X)
+
     def term(self, rows: Rows) -> Term:
         return Term(self.working_program(), *rows)
 
@@ -102,12 +113,18 @@ class LogisticModel(Model):
     def whitener(self, rows: Rows) -> np.ndarray | None:
         """The inverse root of the curvature at zero, which needs no labels. Leading axes pass through."""
         Z, _, weight = rows
-        if Z.shape[-1] > MOST_COLUMNS_TO_WHITEN:
-            return None
         total = weight.sum(-1, keepdims=True)
-        rooted = Z * np.sqrt(weight / total)[..., None]
         from_prior = self.prior.curvature / (total * (0.25 if self.n_classes == 2 else 1 / self.n_classes))
-        curvature = rooted.mT @ rooted + np.eye(Z.shape[-1]) * (from_prior + 1e-12)[..., None]
+        if isinstance(Z, Centred):
+            if Z.shape[1] > MOST_SPARSE_COLUMNS_TO_WHITEN:
+                return 1 / np.sqrt(Z.gram(weight / total, diagonal=True) + from_prior)
+            of_rows = Z.gram(weight / total)
+        elif Z.shape[-1] > MOST_COLUMNS_TO_WHITEN:
+            return None
+        else:
+            rooted = Z * np.sqrt(weight / total)[..., None]
+            of_rows = rooted.mT @ rooted
+        curvature = of_rows + np.eye(Z.shape[-1]) * (from_prior + 1e-12)[..., None]
         return np.tril(np.linalg.inv(np.linalg.cholesky(curvature)))
 
     def with_curvature(self, objective: Objective) -> Objective:
@@ -118,7 +135,7 @@ class LogisticModel(Model):
             log_proba = jax.nn.log_softmax(class_scores(params, rows.Z))
             return rows.weight @ memberships(log_proba, rows.y)[0] + self.prior.log_density(params)
 
-        return Partial(log_posterior, rows)
+        return Partial(log_posterior, Rows(*self.term(rows).padded()[1:]))
 
     def publish(self, params: Params, schema: Schema) -> Params:
         coef = params["coef"] / self.units.kept_scale
@@ -135,6 +152,9 @@ class LogisticModel(Model):
         return between_scores(params, self.units, i, j)
 
     def scorer(self, params: Params, finish: Finish, X: Matrix) -> Scorer:
+        if is_sparse(X):  # SciPy's product is the faster, and compiles nothing.
+            cells = self.n_classes * sum(X.shape)
+            return Scorer(self._sparse_standardiser, class_scores, params, finish=finish, numpy_cells=cells)
         is_small = (
             isinstance(select(X).base, np.ndarray) and 0 < self.n_classes * math.prod(X.shape) <= SMALL_CELLS
         )
@@ -152,7 +172,11 @@ class LogisticModel(Model):
         scorer = self.scorer(result.params, finish, table.X)
         if result.draws is not None:
             scorer = replace(scorer, params=pool_chains(result.draws), over_draws=True, normalise_each=True)
-            scorer = scorer if table.X.shape[0] <= FEW_ROWS else replace(scorer, numpy_cells=0)
+            scorer = (
+                scorer
+                if table.X.shape[0] <= FEW_ROWS or is_sparse(table.X)
+                else replace(scorer, numpy_cells=0)
+            )
         scores = scorer.over(table.X)
         if len(rows := unscored_rows(scores)):
             refuse_holes(table.take(rows), "LogisticRegression", self.units.kept)

@@ -35,6 +35,8 @@ class Model(ABC):
     kind: ClassVar[str]
     """Its name in a saved file."""
     has_cheap_curvature: ClassVar[bool] = False
+    scores_sparse_rows: ClassVar[bool] = False
+    """Whether it takes them even after a fit to dense ones."""
 
     @property
     def likelihood_of(self) -> str:

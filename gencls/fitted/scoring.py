@@ -13,11 +13,12 @@ from scipy.special import softmax
 
 from gencls.arrays import namespace
 from gencls.compute.blas import one_blas_thread
-from gencls.compute.matrix import Matrix, read
+from gencls.compute.matrix import Matrix, is_sparse, read
 from gencls.compute.rows import map_rows
 from gencls.data.dataset import Table
 from gencls.messages import ModelName, Row, Wording, say
 from gencls.result import Params
+from gencls.sparse import Centred
 
 Finish = Callable[[jax.Array], jax.Array]
 Shift = np.ndarray | float
@@ -77,6 +78,14 @@ class Standardiser:
         return X if self.centre is None else (X - self.centre) * self.inverse_scale
 
 
+class SparseStandardiser(Standardiser):
+    """For a CSR array, which it scales, and centres only implicitly."""
+
+    def __call__(self, X: Matrix) -> Centred:
+        assert self.centre is not None and self.inverse_scale is not None
+        return Centred.of(X if self.kept is None else X[:, self.kept], self.centre, self.inverse_scale)
+
+
 @register_dataclass
 @dataclass(frozen=True, eq=False)
 class Scorer:
@@ -107,7 +116,7 @@ class Scorer:
         if not self.in_numpy:
             return map_rows(Scorer.of_block, self, X)
         with np.errstate(all="ignore"), one_blas_thread:
-            return np.array(self.of_block(np.asfortranarray(read(X))), order="C")
+            return np.array(self.of_block(read(X) if is_sparse(X) else np.asfortranarray(read(X))), order="C")
 
     def of_block(self, X: Matrix) -> jax.Array:
         Z = self.standardise(X)
@@ -116,7 +125,8 @@ class Scorer:
         if isinstance(Z, BCOO) or not self.complete_rows_only:
             return scores
         xp = namespace(scores)
-        return xp.where(xp.isfinite((Z * Z).sum(1, keepdims=True)), scores, jnp.nan)
+        squares = (Z.cells * Z.cells if isinstance(Z, Centred) else Z * Z).sum(1)
+        return xp.where(xp.isfinite(squares)[:, None], scores, jnp.nan)
 
     def _averaged(self, Z: jax.Array) -> jax.Array:
         """One draw at a time, so that no array has both a draw axis and a row axis."""

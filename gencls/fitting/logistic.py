@@ -10,9 +10,11 @@ from gencls.analytic.moments import Moments, compress, moments_of, overall, stan
 from gencls.analytic.newton import class_scores
 from gencls.analytic.structure import DIAGONAL, TIED, is_well_conditioned
 from gencls.checks import columns
+from gencls.data.cells import Cells
 from gencls.data.dataset import Dataset
 from gencls.data.intake import Intake
 from gencls.data.redundancy import distinct_rows, independent_columns, without_redundant
+from gencls.data.sparse_rows import densely, has_sparse_rows
 from gencls.data.units import Units, doubtful_ends
 from gencls.exceptions import warn
 from gencls.families.coefficients import coefficient_prior
@@ -26,6 +28,7 @@ from gencls.fitting.goal import RIDGE
 from gencls.fitting.plan import Plan, Reading, Recipe, Runner, refuse_all_constant
 from gencls.fitting.routes.lbfgs import LBFGSRoute
 from gencls.fitting.separation import why_separated
+from gencls.fitting.sparse_logistic import refuse_large_posterior, sparse_moments
 from gencls.fitting.stack import ConvexStack, Stack, for_each_fit
 from gencls.inference import lbfgs
 from gencls.inference.objective import Objective
@@ -46,8 +49,13 @@ class LogisticRecipe(Recipe):
     def intake(self) -> Intake:
         return replace(super().intake, takes_unlabelled=False)
 
+    def column_kinds(self, cells: Cells) -> dict[int, str]:
+        return {}
+
     def plan(self, data: Dataset, seed: int) -> "LogisticPlan":
-        return LogisticPlan(self, data, seed)
+        plan = LogisticPlan(self, densely(data) if data.is_small else data, seed)
+        refuse_large_posterior(plan)
+        return plan
 
 
 class LogisticPlan(Plan[LogisticModel]):
@@ -67,6 +75,8 @@ class LogisticPlan(Plan[LogisticModel]):
 
     @cached_property
     def _moments(self) -> Moments:
+        if has_sparse_rows(self.data):
+            return sparse_moments(self.data, self.goal.is_flat)
         return _pooled_moments(self.data)
 
     @cached_property
@@ -169,6 +179,7 @@ def _units(
     second_moments = (spread + np.outer(offset, offset)) / np.outer(units.scale, units.scale)
     if independent_columns(second_moments[np.ix_(units.kept, units.kept)]).all():
         return units
+    data = densely(data)
     n_distinct = len(distinct_rows(data))
     units, _ = without_redundant(
         units, second_moments[np.ix_(units.kept, units.kept)], data.batches, n_distinct

@@ -17,6 +17,7 @@ from gencls.compute.rows import shared_count
 from gencls.inference import reading
 from gencls.inference.reading import Site
 from gencls.result import Params
+from gencls.sparse import Centred
 
 
 class Term(NamedTuple):
@@ -32,7 +33,10 @@ class Term(NamedTuple):
         n = len(self.y)
         size = shared_count(n, least)
         index = np.where(np.arange(size) < n, np.arange(size), 0)
-        X = sparse_block(self.X, size) if scipy.sparse.issparse(self.X) else self.X[index]
+        if isinstance(self.X, Centred):
+            X: Any = replace(self.X, cells=sparse_block(self.X.cells, size, padded_count(self.X.size)))
+        else:
+            X = sparse_block(self.X, size) if scipy.sparse.issparse(self.X) else self.X[index]
         return Term(self.program, X, self.y[index], np.pad(self.weight, (0, size - n)))
 
 

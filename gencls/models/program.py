@@ -15,6 +15,7 @@ from jax.tree_util import register_dataclass
 
 from gencls.models.marginalise import UNLABELLED, marginalise
 from gencls.models.priors import PREDICTING
+from gencls.sparse import Centred
 
 
 @register_dataclass
@@ -36,11 +37,12 @@ class Program:
 
     def __call__(self, X: Any = None, y: Any = None) -> None:
         if scipy.sparse.issparse(X):
-            X = BCOO.from_scipy_sparse(X)
-        elif X is not None and not isinstance(X, BCOO | jax.Array):
+            X = scipy.sparse.csr_array(X, dtype=float)
+        elif X is not None and not isinstance(X, BCOO | Centred | jax.Array):
             X = jnp.asarray(np.asarray(X, float))
         if X is not None and self.columns is not None:
             X = X[:, np.array(self.columns)]
+        X = BCOO.from_scipy_sparse(X) if scipy.sparse.issparse(X) else X
         if y is not None:
             y = jnp.asarray(y)
         elif self.missing_labels and X is not None:

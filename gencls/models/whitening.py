@@ -18,19 +18,26 @@ class _ByMatrices(Transform):
 
 
 class WhitenedMatrix(_ByMatrices):
-    """u ↦ left @ u @ right, for `WhitenedMatrix(left, right)`. Either may be None, for the identity."""
+    """u ↦ left @ u @ right, for `WhitenedMatrix(left, right)`. Either may be None, for the identity.
+
+    A diagonal `right` may be given as a vector.
+    """
 
     domain = codomain = constraints.real_matrix
 
     def __call__(self, u: Any) -> Any:
         left, right = self.matrices
         u = u if left is None else left @ u
-        return u if right is None else u @ right
+        if right is None:
+            return u
+        return u * right if right.ndim == 1 else u @ right
 
     def _inverse(self, value: Any) -> Any:
         left, right = self.matrices
         value = value if left is None else left.T @ value  # Its columns are orthonormal.
-        return value if right is None else jnp.linalg.solve(right.T, value.T).T
+        if right is None:
+            return value
+        return value / right if right.ndim == 1 else jnp.linalg.solve(right.T, value.T).T
 
     def log_abs_det_jacobian(self, u: Any, value: Any, intermediates: Any = None) -> Any:
         return 0.0  # A constant, which no solver needs.
