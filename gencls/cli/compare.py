@@ -10,6 +10,7 @@ import gencls
 from gencls.cli import known, options, settings
 from gencls.cli.options import Columns, Data, Reading, Sampling, Seed, choices, numbers, several
 from gencls.cli.output import check_destination, show, tell
+from gencls.cli.priors import make_prior, refuse_prior_without_use, takes_lam
 from gencls.cli.rows import open_rows, open_test_rows
 from gencls.cli.terms import Terms, speaking
 
@@ -81,7 +82,7 @@ def compare(
     if models == ["gmm"] and not components:
         raise ValueError("--model gmm needs the number of components, as in --components 2,3.")
     methods = choices("--method", method, options.METHODS)
-    settings.refuse_prior_without_use(methods, prior, lam)
+    refuse_prior_without_use(methods, prior, lam)
     if out is not None:
         _check_folder(out, data, test)
     study: dict[str, Any] = {
@@ -119,14 +120,14 @@ def compare(
 def _priors(names: list[str], strengths: list[float]) -> dict[str, Any]:
     if not names:
         return {"lam": strengths or None}
-    if strengths and not any(map(settings.takes_lam, names)):
+    if strengths and not any(map(takes_lam, names)):
         raise ValueError("--lam is the strength of the Gaussian prior; add gaussian to --prior, or omit it.")
     priors: list[Any] = []
     for name in names:
-        if settings.takes_lam(name) and strengths:
-            priors += [settings.make_prior(name, lam) for lam in strengths]
+        if takes_lam(name) and strengths:
+            priors += [make_prior(name, lam) for lam in strengths]
         else:
-            priors.append(name if name in ("default", "conjugate") else settings.make_prior(name, None))
+            priors.append(name if name in ("default", "conjugate") else make_prior(name, None))
     return {"priors": priors}
 
 

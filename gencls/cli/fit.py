@@ -9,6 +9,7 @@ from gencls.cli import known, options, settings
 from gencls.cli.account import account
 from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choice
 from gencls.cli.output import check_csv_destination, check_destination, show, tell, write_rows
+from gencls.cli.priors import make_prior, refuse_prior_without_use
 from gencls.cli.rows import Rows, open_rows
 from gencls.cli.terms import Lines, Terms, speaking
 
@@ -69,7 +70,7 @@ def fit(
     """
     model, method = choice("--model", model, options.MODELS), choice("--method", method, options.METHODS)
     prior = None if prior is None else choice("--prior", prior, known.priors())
-    settings.refuse_prior_without_use([method], prior, lam)
+    refuse_prior_without_use([method], prior, lam)
     arguments = settings.mixture_settings([model], components, covariance_type)
     for name, value, owner in (
         ("n_init", n_init, "gmm"),
@@ -83,7 +84,7 @@ def fit(
     if summary is not None and Path(summary).resolve() == Path(out).resolve():
         raise ValueError(f"--out and --summary are both {out}; give them different names.")
     arguments |= {
-        "prior": settings.make_prior(prior, lam),
+        "prior": make_prior(prior, lam),
         "solver": settings.make_solver(
             choice("--solver", solver, ["auto", *known.routes()]), descent, sampling
         ),

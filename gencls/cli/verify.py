@@ -9,6 +9,7 @@ import gencls
 from gencls.cli import known, options, settings
 from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choice, choices, several
 from gencls.cli.output import WIDTH, counted, show, tell
+from gencls.cli.priors import make_prior, refuse_prior_without_use
 from gencls.cli.rows import Batch, Rows, open_rows
 from gencls.cli.terms import Terms, speaking
 
@@ -66,10 +67,10 @@ def verify(
     solver = None if solver is None else choice("--solver", solver, _on_trial())
     prior = None if prior is None else choice("--prior", prior, known.priors())
     methods = _methods(choices("--method", method, options.METHODS), solver, (prior, lam) != (None, None))
-    settings.refuse_prior_without_use(methods, prior, lam)
+    refuse_prior_without_use(methods, prior, lam)
     mixture = settings.mixture_settings(models, components, covariance_type)
     solvers = _solvers(methods, solver, descent, sampling)
-    settings.make_prior(prior, lam)  # Its faults should not wait for the data to be read.
+    make_prior(prior, lam)  # Its faults should not wait for the data to be read.
 
     rows = open_rows(data, columns, reading, needs_target=models != ["gmm"])
     whole = rows.whole()
@@ -83,7 +84,7 @@ def verify(
                 estimator = settings.make_estimator(
                     name,
                     method=how,
-                    prior=None if how == "mle" else settings.make_prior(prior_name, lam),
+                    prior=None if how == "mle" else make_prior(prior_name, lam),
                     solver=solvers[how],
                     random_state=seed,
                     **(mixture if name == "gmm" else {}),

@@ -13,7 +13,7 @@ from numpyro.distributions.transforms import Transform, biject_to
 
 from gencls.compute.chunks import sparse_block
 from gencls.compute.precision import compiled, in_float64
-from gencls.compute.rows import shared_count
+from gencls.compute.rows import padded_count, shared_count
 from gencls.inference import reading
 from gencls.inference.reading import Site
 from gencls.result import Params

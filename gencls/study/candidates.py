@@ -20,8 +20,9 @@ from gencls.fitting.goal import METHODS
 from gencls.messages import Wording, say
 from gencls.settings import Solver
 from gencls.study.baselines import baseline_preparation, check_baseline
-from gencls.study.catalogue import by_unique_name, chosen_priors, named_models, prior_name
+from gencls.study.catalogue import by_unique_name, named_models
 from gencls.study.dataset import StudyData
+from gencls.study.named_priors import chosen_priors, prior_name
 from gencls.study.options import one_of, one_or_many
 from gencls.study.preparation import Preparation
 from gencls.study.solver_choice import assign_sampler, share_solver

@@ -1,4 +1,4 @@
-"""The models and priors that a study can be asked for by name, and what to call the others."""
+"""The models that a study can be asked for by name, and what to call the others."""
 
 from collections.abc import Mapping
 from itertools import product
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gencls import priors
 from gencls.data.cells import FLAG, LEVELS
 from gencls.estimators.classifier import Classifier
 from gencls.estimators.gaussian import LDA, QDA, GaussianNB
@@ -17,7 +16,6 @@ from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.families.covariance import covariance_types
 from gencls.messages import say
-from gencls.settings import Prior
 from gencls.study.dataset import StudyData
 from gencls.study.options import one_of, one_or_many, whole_number
 
@@ -29,7 +27,6 @@ MODELS = {
     "nb": NaiveBayes,
     "gmm": GaussianMixture,
 }
-DEFAULT_LAM = 0.5
 
 
 def named_models(data: StudyData, models: Any, n_components: Any, covariance_type: Any) -> dict[str, Any]:
@@ -107,36 +104,14 @@ def _name_of(model: Any) -> str:
     key, kind = next((key, kind) for key, kind in MODELS.items() if isinstance(model, kind))
     given, usual = model.get_params(), kind().get_params()
     changed = [
-        _setting(name, given[name])
+        setting_name(name, given[name])
         for name in usual
         if name not in ("method", "prior", "random_state") and not np.array_equal(given[name], usual[name])
     ]
     return f"{key}({', '.join(changed)})" if changed else key
 
 
-def _setting(name: str, value: Any) -> str:
+def setting_name(name: str, value: Any) -> str:
     if isinstance(value, bool | str):
         return name if value is True else f"{name}={value}"
     return f"{name}={value:g}" if isinstance(value, Real) else name
-
-
-def chosen_priors(given: Any, lam: Any) -> list[Any]:
-    """Prior objects, with None for a model's default and `"gaussian"` expanded over `lam`."""
-    chosen: list[Any] = []
-    for prior in one_or_many("priors", given):
-        if isinstance(prior, Prior):
-            chosen.append(prior)
-        elif (name := one_of("prior", prior, ("default", "gaussian", "conjugate"))) == "gaussian":
-            strengths = one_or_many("lam", DEFAULT_LAM if lam is None else lam)
-            chosen += [priors.Gaussian(strength, standardize=True) for strength in strengths]
-        else:
-            chosen.append(priors.Conjugate() if name == "conjugate" else None)
-    return chosen
-
-
-def prior_name(prior: Any) -> str:
-    if isinstance(prior, priors.Gaussian):
-        flags = ["raw"] * (not prior.standardize) + ["intercept"] * prior.penalize_intercept
-        return f"Gaussian({', '.join([f'{prior.lam:g}', *flags])})"
-    changed = [_setting(name, value) for name, value in vars(prior).items() if value is not None]
-    return type(prior).__name__ + (f"({', '.join(changed)})" if changed else "")

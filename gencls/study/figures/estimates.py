@@ -10,8 +10,8 @@ from matplotlib.ticker import FuncFormatter
 
 from gencls.estimators.access import fit_of
 from gencls.fitted.summary import summary_without_errors
-from gencls.study.catalogue import prior_name
 from gencls.study.figures import style
+from gencls.study.named_priors import prior_name
 from gencls.study.options import whole_number
 from gencls.text import for_matplotlib
 
