@@ -50,10 +50,13 @@ class Scoring(ABC):
 
 @dataclass(frozen=True)
 class Exact(Scoring):
-    """It has sufficient statistics and a mode from them, which is also its M-step."""
+    """It has an M-step, which is usually its mode from sufficient statistics."""
 
     is_traceable: ClassVar[bool] = True
     """Whether `mode` and `step` may be traced. If not, they are called on the host."""
+    has_statistics: ClassVar[bool] = True
+    """If not, its `sums` hang on the parameters even for labelled rows, as a Student-t's weights do. It is
+    then always fitted by EM, and `mode` need only give a start from the survey's statistics."""
 
     @abstractmethod
     def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:

@@ -69,6 +69,7 @@ class GenerativePlan(Plan[GenerativeModel]):
         self.has_holes = not all(one.is_sufficient for one in self.found)
         self.is_complete = data.census.is_labelled and not self.has_holes
         self.is_exact = all(isinstance(one.family.twin, family.Exact) for one in self.found)
+        self.is_summarised = self.is_complete and all(_has_statistics(one.family.twin) for one in self.found)
         self.statistics = ByBlock(data.census.counts, tuple(one.statistics for one in self.found))
         self.situation = "this model" if self.is_complete else "rows with missing labels or cells"
         self.diagnosis = Diagnosis(data, self.found, self.goal, is_mixture=False)
@@ -106,9 +107,9 @@ class GenerativePlan(Plan[GenerativeModel]):
     @cached_property
     def compressed(self) -> Rows | None:
         """A few rows with the likelihood of all, if there are such. They do not depend on the prior."""
-        return (
-            self._model_under(self.prior_from(None)).compressed(self.statistics) if self.is_complete else None
-        )
+        if not self.is_summarised:
+            return None
+        return self._model_under(self.prior_from(None)).compressed(self.statistics)
 
     @cached_property
     def rows(self) -> Rows | ManyRows:
@@ -127,7 +128,7 @@ class GenerativePlan(Plan[GenerativeModel]):
             case Need.M_STEP:
                 has = self.is_exact
             case Need.STATISTICS:
-                has = self.is_complete
+                has = self.is_summarised
             case Need.CONJUGACY:
                 is_conjugate = all(isinstance(one.family.twin, family.Conjugate) for one in self.found)
                 has = is_conjugate and isinstance(self.goal.prior, Conjugate)
@@ -151,7 +152,7 @@ class GenerativePlan(Plan[GenerativeModel]):
         )  # A bad setting is refused before any solver runs.
         if not (reasons := self.diagnosis.from_statistics()):
             result = route.run(self)
-            reasons = None if self.is_complete else self.diagnosis.from_params(model, result.params)
+            reasons = None if self.is_summarised else self.diagnosis.from_params(model, result.params)
         if reasons:
             plan = self.with_model(self.diagnosis.with_ridge(model))
             result = route.run(plan).reporting(degenerate=reasons)
@@ -166,7 +167,7 @@ class GenerativePlan(Plan[GenerativeModel]):
         return sum(one.log_jacobian for one in self.found)
 
     def keeping(self, fitted: Fitted[GenerativeModel]) -> Fitted[GenerativeModel]:
-        data, method, has_statistics = self.data, self.goal.method, self.is_complete and self.is_exact
+        data, method, has_statistics = self.data, self.goal.method, self.is_summarised
         if method == "bayes":
             needs_rows = data.is_small or data.schema.container == "sparse"
         else:
@@ -208,7 +209,7 @@ class GenerativePlan(Plan[GenerativeModel]):
 
     @property
     def _has_em(self) -> bool:
-        return self.is_exact and not self.is_complete
+        return self.is_exact and not self.is_summarised
 
     def objective(self, reading: Reading) -> Objective:
         """An optimiser reads the real rows where there are any, so that it is a check on the statistics."""
@@ -275,6 +276,10 @@ class GenerativePlan(Plan[GenerativeModel]):
             own = jax.tree.map(itemgetter(fit), statistics.blocks[0])
             priors[fit] = prior_in(replace(units, centre=units.centre[fit], scale=units.scale[fit]), own)
         return jax.tree.map(lambda *leaves: np.array(leaves, float), *priors), is_regular
+
+
+def _has_statistics(twin: family.Scoring) -> bool:
+    return isinstance(twin, family.Exact) and twin.has_statistics
 
 
 def with_twin(plan: Plan) -> GenerativePlan:
