@@ -13,6 +13,7 @@ if _TYPE_CHECKING:
     from gencls.estimators.gaussian import LDA, QDA, GaussianNB
     from gencls.estimators.logistic import LogisticRegression
     from gencls.estimators.mixture import GaussianMixture
+    from gencls.estimators.mixture_discriminant import MixtureDiscriminant
     from gencls.estimators.naive_bayes import NaiveBayes
     from gencls.estimators.saving import load
     from gencls.exceptions import DegenerateFitWarning
@@ -35,6 +36,7 @@ __all__ = [
     "GaussianMixture",
     "GaussianNB",
     "LogisticRegression",
+    "MixtureDiscriminant",
     "NaiveBayes",
     "Report",
     "Verification",
@@ -61,6 +63,7 @@ _HOMES = {
     "estimators.gaussian": ["LDA", "QDA", "GaussianNB"],
     "estimators.logistic": ["LogisticRegression"],
     "estimators.mixture": ["GaussianMixture"],
+    "estimators.mixture_discriminant": ["MixtureDiscriminant"],
     "estimators.naive_bayes": ["NaiveBayes"],
     "estimators.saving": ["load"],
     "exceptions": ["DegenerateFitWarning"],

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gencls.analytic.moments import Moments
+from gencls.analytic.moments import AnyMoments, Moments
 from gencls.analytic.structure import Structure
 from gencls.arrays import namespace, special, sum_each
 from gencls.hyperparameters import NormalInverseWishart
@@ -23,7 +23,7 @@ class NormalPosterior(NamedTuple):
     """(class or 1, block or 1, p, p)."""
 
 
-def update(structure: Structure, moments: Moments, prior: NormalInverseWishart) -> NormalPosterior:
+def update(structure: Structure, moments: AnyMoments, prior: NormalInverseWishart) -> NormalPosterior:
     kappa, stack = prior.kappa + moments.seen, moments.mean.shape[:-2]
     mean = prior.mean + moments.seen / kappa * (moments.mean - prior.mean)
     within = structure.pooled_scatter(moments.scatter, stack)
@@ -33,7 +33,7 @@ def update(structure: Structure, moments: Moments, prior: NormalInverseWishart) 
         + within
         + structure.pooled_outer(prior.kappa * moments.seen / kappa, offset)
     )
-    return NormalPosterior(mean, kappa, prior.nu + structure.pool(moments.seen, stack), psi)
+    return NormalPosterior(mean, kappa, prior.nu + structure.pool(moments.size, stack), psi)
 
 
 def mode_divisor(structure: Structure, posterior: NormalPosterior) -> Any:

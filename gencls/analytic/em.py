@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gencls.analytic.em_step import SmallRows, StreamedRows
+from gencls.analytic.generative import Twin
 from gencls.compute.blas import one_blas_thread
 from gencls.hyperparameters import GenerativePrior
 from gencls.progress import progress
@@ -31,18 +32,27 @@ MOST_REMEMBERED, MOST_CELLS_REMEMBERED = 20, 2**22
 class _Packing:
     """Parameters as one vector."""
 
-    def __init__(self, like: Params) -> None:
+    def __init__(self, like: Params, twin: Twin) -> None:
+        self._inverted = {name for family, *_ in twin.each() for name in family.reciprocals}
         self._shapes, self.spans, end = {name: like[name].shape for name in like}, {}, 0
         for name in sorted(like):
             self.spans[name] = slice(end, end := end + like[name].size)
 
     def pack(self, params: Params) -> np.ndarray:
         stack = params["pi"].shape[:-1]
-        return np.concatenate([params[name].reshape(*stack, -1) for name in self.spans], -1)
+        return np.concatenate(
+            [self._turned(name, params[name]).reshape(*stack, -1) for name in self.spans], -1
+        )
 
     def unpack(self, vectors: np.ndarray) -> Params:
         stack = vectors.shape[:-1]
-        return {name: vectors[..., at].reshape(stack + self._shapes[name]) for name, at in self.spans.items()}
+        return {
+            name: self._turned(name, vectors[..., at]).reshape(stack + self._shapes[name])
+            for name, at in self.spans.items()
+        }
+
+    def _turned(self, name: str, value: np.ndarray) -> np.ndarray:
+        return 1 / value if name in self._inverted else value
 
 
 class _Point(NamedTuple):
@@ -87,7 +97,7 @@ class Climber:
 
     @np.errstate(all="ignore")
     def objective(self, params: Params) -> float:
-        packing = _Packing(params)
+        packing = _Packing(params, self.rows.twin)
         return self._visit(packing, [packing.pack(params)])[0].objective
 
     @np.errstate(all="ignore")  # Collapses and invalid guesses show as NaN.
@@ -98,7 +108,7 @@ class Climber:
         trace_so_far: Sequence[float] | np.ndarray,
         count_finished: Callable[[int], None],
     ) -> list[Result]:
-        packing, results = _Packing(starts[0]), {}
+        packing, results = _Packing(starts[0], self.rows.twin), {}
         climbs = [self._climbing(packing, start, settings, list(trace_so_far)) for start in starts]
         wanted = {index: next(climb) for index, climb in enumerate(climbs)}
         with progress("EM", settings.max_iter) as advance, one_blas_thread:

@@ -43,11 +43,15 @@ class StreamedRows:
     groups: list[tuple[Twin, Batches]]
     starts_at_once: int = 1
 
-    def step(self, prior: GenerativePrior, stack: Params) -> Step:
-        params = {name: value for name, (value,) in stack.items()}
+    def expect(self, params: Params) -> tuple[ByBlock, Array, ByBlock]:
+        """The scorer of these parameters, and the log-likelihood and the sums under it."""
         scorer = _scorer(self.twin, params)
         parts = (rows.sum(_expect_raw, (twin, scorer, self.standardise)) for twin, rows in self.groups)
-        log_likelihood, sums = reduce(add, parts)
+        return scorer, *reduce(add, parts)
+
+    def step(self, prior: GenerativePrior, stack: Params) -> Step:
+        params = {name: value for name, (value,) in stack.items()}
+        scorer, log_likelihood, sums = self.expect(params)
         maximise = _compiled_maximise if self.twin.is_traceable else _maximise
         following, log_prior = maximise(self.twin, prior, params, scorer, sums)
         following = {name: value[None] for name, value in following.items()}
@@ -80,9 +84,12 @@ class SmallRows:
             groups.append((twin, Batch(Z, y, np.ascontiguousarray(weight))))
         return cls(rows.twin, groups, max(1, CELLS_IN_CACHE // _working_cells(rows.twin, shape, hole_pairs)))
 
-    def step(self, prior: GenerativePrior, stack: Params) -> Step:
+    def expect(self, stack: Params) -> tuple[ByBlock, Array, ByBlock]:
         scorer = self.twin.scorer(stack)
-        log_likelihood, sums = reduce(add, (_expect(twin, scorer, *rows) for twin, rows in self.groups))
+        return scorer, *reduce(add, (_expect(twin, scorer, *rows) for twin, rows in self.groups))
+
+    def step(self, prior: GenerativePrior, stack: Params) -> Step:
+        scorer, log_likelihood, sums = self.expect(stack)
         following, log_prior = _maximise(self.twin, prior, stack, scorer, sums)
         is_clear = stack["pi"].min(-1) > SMALLEST_CLEAR_SHARE
         for family, part in self.twin.each(scorer):
@@ -160,10 +167,7 @@ def _expect_raw(
 def _maximise(
     twin: Twin, prior: GenerativePrior, params: Params, scorer: ByBlock, sums: ByBlock
 ) -> tuple[Params, np.ndarray]:
-    statistics = ByBlock(
-        sums.pi, tuple(family.statistics(*parts) for family, *parts in twin.each(scorer, sums))
-    )
-    return twin.step(statistics, prior, params), twin.log_prior(params, prior)
+    return twin.step(twin.statistics(scorer, sums), prior, params), twin.log_prior(params, prior)
 
 
 _scorer, _compiled_maximise = compiled(Twin.scorer), compiled(_maximise)

@@ -52,11 +52,16 @@ class Scoring(ABC):
 class Exact(Scoring):
     """It has an M-step, which is usually its mode from sufficient statistics."""
 
-    is_traceable: ClassVar[bool] = True
-    """Whether `mode` and `step` may be traced. If not, they are called on the host."""
     has_statistics: ClassVar[bool] = True
     """If not, its `sums` hang on the parameters even for labelled rows, as a Student-t's weights do. It is
     then always fitted by EM, and `mode` need only give a start from the survey's statistics."""
+    reciprocals: ClassVar[tuple[str, ...]] = ()
+    """Parameters that EM measures and extrapolates as 1/x, since the likelihood is all but flat in x."""
+
+    @property
+    def is_traceable(self) -> bool:
+        """Whether `mode` and `step` may be traced. If not, they are called on the host."""
+        return True
 
     @abstractmethod
     def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Any:
@@ -85,8 +90,9 @@ class Exact(Scoring):
         """EM's next parameters. Where the mode takes iterating, any that are better than `params` will do."""
         return self.mode(statistics, prior)[0]
 
-    @abstractmethod
-    def log_likelihood(self, params: Params, statistics: Any) -> Any: ...
+    def log_likelihood(self, params: Params, statistics: Any) -> Any:
+        """Only a family that `has_statistics` is asked."""
+        raise NotImplementedError
 
     @abstractmethod
     def log_prior(self, params: Params, prior: Any) -> Any:
@@ -98,7 +104,16 @@ class Exact(Scoring):
 
 
 @dataclass(frozen=True)
-class Conjugate(Exact):
+class ConditionallyConjugate(Exact):
+    """Its default prior has an exact posterior once whatever is hidden has been drawn."""
+
+    @abstractmethod
+    def gibbs_steps(self, X: Matrix) -> Steps:
+        """For its columns of some rows, as a NumPy or CSR array."""
+
+
+@dataclass(frozen=True)
+class Conjugate(ConditionallyConjugate):
     """Its default prior has an exact posterior."""
 
     @abstractmethod
@@ -118,7 +133,3 @@ class Conjugate(Exact):
 
     @abstractmethod
     def draw(self, posterior: Any, n: int, rng: np.random.RandomState) -> Params: ...
-
-    @abstractmethod
-    def gibbs_steps(self, X: Matrix) -> Steps:
-        """For its columns of some rows, as a NumPy or CSR array."""

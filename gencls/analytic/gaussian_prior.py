@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gencls.analytic.moments import Reweighted
 from gencls.analytic.structure import Structure
 from gencls.arrays import namespace, while_loop
 from gencls.linalg import eigh, normal_misfit, whitener
@@ -28,10 +29,11 @@ class _Alternation(NamedTuple):
     steps: Any
 
 
-def mode(structure: Structure, seen: Any, mean: Any, scatter: Any, lam: Any) -> tuple[Any, Any, Any]:
+def mode(structure: Structure, moments: Reweighted, lam: Any) -> tuple[Any, Any, Any]:
     """(μ, Σ, whether the alternation settled), from statistics in the prior's units with `scatter` pooled."""
+    seen, mean, scatter, size = moments
     xp = namespace(seen, mean, scatter)
-    pooled_seen = structure.pool(seen, mean.shape[:-3])
+    pooled_seen = structure.pool(size, mean.shape[:-3])
     count = xp.where(pooled_seen > 0, pooled_seen, 1)[..., None]
     identity = xp.eye(mean.shape[-1])
 

@@ -87,6 +87,11 @@ class Twin:
         zeros = xp.broadcast_to(zeros, log_product.shape)
         return log_product - xp.where(zeros > zeros.min(-1, keepdims=True), np.inf, 0.0)
 
+    def statistics(self, scorer: ByBlock, sums: ByBlock) -> ByBlock:
+        return ByBlock(
+            sums.pi, tuple(family.statistics(*parts) for family, *parts in self.each(scorer, sums))
+        )
+
     def mode(self, statistics: ByBlock, prior: GenerativePrior) -> tuple[Params, Any]:
         params, reached = {"pi": simplex.mode(statistics.pi, prior.pi)}, True
         for family, part, its_prior in self.each(statistics, prior):

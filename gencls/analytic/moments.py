@@ -24,6 +24,23 @@ class Moments(NamedTuple):
     scatter: Any
     """About the means: (K, d) if diagonal, (1, d, d) for a shared matrix, and else (K, d, d)."""
 
+    @property
+    def size(self) -> Any:
+        """The weight behind each class's covariance."""
+        return self.seen
+
+
+class Reweighted(NamedTuple):
+    """As `Moments`, of rows that count differently in the mean and scatter than in the size."""
+
+    seen: Any
+    mean: Any
+    scatter: Any
+    size: Any
+
+
+AnyMoments = Moments | Reweighted
+
 
 class Sums(NamedTuple):
     """Additive over rows: the weight, and the first and second powers of x − pivot."""

@@ -10,7 +10,7 @@ from gencls.analytic import conjugate, gaussian_prior, normal_rows
 from gencls.analytic.conjugate import NormalPosterior
 from gencls.analytic.covariance_steps import CovarianceSteps
 from gencls.analytic.family import Conjugate, Exact
-from gencls.analytic.moments import Moments, Sums, centred
+from gencls.analytic.moments import AnyMoments, Moments, Reweighted, Sums, centred
 from gencls.analytic.normal_rows import Factored
 from gencls.analytic.structure import Structure, is_well_conditioned
 from gencls.analytic.variance_steps import VarianceSteps
@@ -99,20 +99,21 @@ class Normal(ExactNormal, Conjugate):
         classes = normal_rows.factor(self.structure, posterior.mean, self.structure.spread(posterior.psi))
         return classes._replace(df=df, stretch=(1 + 1 / posterior.kappa) / df)
 
-    def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
+    def mode(self, statistics: AnyMoments, prior: Prior) -> tuple[Params, Any]:
         structure, stack = self.structure, statistics.mean.shape[:-2]
         if isinstance(prior, NormalInverseWishart):
             return conjugate.mode(structure, self.posterior(statistics, prior)), True
         scatter = structure.pooled_scatter(statistics.scatter, stack) + self._ridge(prior)
         if isinstance(prior, Flat):
-            count = structure.pool(statistics.seen, stack)[..., None, None]
+            count = structure.pool(statistics.size, stack)[..., None, None]
             # A class that saw next to nothing of a column takes its overall variance, which is 1 here.
             negligible = 0.0 if prior.ridge is None else self._ridge(prior).max((-2, -1), keepdims=True)
             spread = namespace(scatter).where(count > negligible, scatter / count, np.eye(scatter.shape[-1]))
             return {"mu": statistics.mean, structure.site: structure.spread(spread)}, True
         mean = structure.vectors((statistics.mean - prior.origin) / prior.unit)
         unit = self._unit_of_spread(prior)
-        mu, spread, reached = gaussian_prior.mode(structure, statistics.seen, mean, scatter / unit, prior.lam)
+        own = Reweighted(statistics.seen, mean, scatter / unit, statistics.size)
+        mu, spread, reached = gaussian_prior.mode(structure, own, prior.lam)
         mu = prior.origin + prior.unit * mu.reshape(statistics.mean.shape)
         return {"mu": mu, structure.site: structure.spread(spread * unit)}, reached
 
@@ -128,7 +129,7 @@ class Normal(ExactNormal, Conjugate):
         mu_var = (var / behind_mean[..., None]).reshape(params["mu"].shape)
         return {"mu": np.sqrt(mu_var), structure.site: structure.spread(np.sqrt(entry_var))}
 
-    def posterior(self, statistics: Moments, prior: NormalInverseWishart) -> NormalPosterior:
+    def posterior(self, statistics: AnyMoments, prior: NormalInverseWishart) -> NormalPosterior:
         return conjugate.update(self.structure, statistics, prior)
 
     def has_mean(self, posterior: NormalPosterior) -> Any:

@@ -47,7 +47,7 @@ def for_rows(structure: Structure, classes: Factored, X: Any, most_missing: int)
 def log_density(structure: Structure, classes: Factored, X: Any, most_missing: int) -> Any:
     """log p(observed cells | y = k), shape (n, K). With `most_missing` 0, a NaN cell gives NaN."""
     mu, whitener = classes.mu, classes.whitener
-    xp, stack = namespace(X, mu, whitener), mu.shape[:-2]
+    xp = namespace(X, mu, whitener)
     if structure.diagonal:
         mu, whitener = mu[..., None, :, :], whitener[..., None, :, :]
         squared = ((X[:, None, :] - mu) * whitener) ** 2
@@ -55,28 +55,50 @@ def log_density(structure: Structure, classes: Factored, X: Any, most_missing: i
             return _radial(classes, squared.sum(-1), X.shape[1]) + xp.log(whitener).sum(-1)
         cells = _radial(classes, squared, 1) + xp.log(whitener)
         return (xp.where(xp.isnan(X)[:, None, :], 0.0, cells) if most_missing else cells).sum(-1)
+    squared, log_det_whitener, n_seen = distances(structure, classes, X, most_missing)
+    return _radial(classes, squared[..., None], xp.asarray(n_seen)[..., None])[..., 0] + log_det_whitener
+
+
+class Distances(NamedTuple):
+    """Of each row's observed cells from each class. All three broadcast to (n, K)."""
+
+    squared: Any
+    log_det_whitener: Any
+    n_seen: Any
+
+
+def distances(structure: Structure, classes: Factored, X: Any, most_missing: int) -> Distances:
+    mu, whitener = classes.mu, classes.whitener
+    xp, stack = namespace(X, mu, whitener), mu.shape[:-2]
+    if structure.diagonal:
+        seen = (~xp.isnan(X)).astype(float) if most_missing else xp.ones((1, X.shape[1]))
+        white = expected_residuals(structure, classes, X, most_missing) * whitener[..., None, :]
+        return Distances((white**2).sum(-1).mT, seen @ xp.log(whitener).mT, seen.sum(1, keepdims=True))
     log_det_whitener = -linalg.log_det_from(whitener)[..., None, :] / 2
     if most_missing:
         holes = classes.holes or _complete(classes, X, most_missing)
         white = (holes.residual @ whitener.mT).swapaxes(-3, -2)
         # |Σ_oo| = |Σ| |Λ_mm|, for observed cells o, missing cells m and Λ = Σ⁻¹.
         log_det_whitener = log_det_whitener - linalg.log_det_from(holes.root).mT / 2
-        n_seen = (~xp.isnan(X)).sum(1)[:, None, None]
+        n_seen = (~xp.isnan(X)).sum(1, keepdims=True)
     else:
         n_seen = X.shape[1]
         side_by_side = whitener.reshape(*stack, -1, n_seen).mT
         projected = rows_times(X, side_by_side).reshape(*stack, len(X), -1, n_seen)
         white = projected - (whitener @ mu[..., None])[..., None, :, :, 0]
-    return _radial(classes, (white**2).sum(-1, keepdims=True), n_seen)[..., 0] + log_det_whitener
+    return Distances((white**2).sum(-1), log_det_whitener, n_seen)
 
 
 def _radial(classes: Factored, squared: Any, p: Any) -> Any:
     """The log density of a standard normal or t in p dimensions, at this squared radius."""
     if classes.df is None:
         return -0.5 * (squared + p * np.log(2 * np.pi))
+    return log_student(classes.df, squared, p, classes.stretch)
+
+
+def log_student(df: Any, squared: Any, p: Any, stretch: Any = 1.0) -> Any:
     xp = namespace(squared)
-    log_gamma = special(xp).gammaln
-    df, width = classes.df, classes.df * classes.stretch
+    log_gamma, width = special(xp).gammaln, df * stretch
     # With so many degrees of freedom the log gammas cancel to noise, and their series is exact.
     series = p / 2 * xp.log(df / 2) + p * (p - 2) / (4 * df)
     gamma_ratio = xp.where(df > 1e8, series, log_gamma((df + p) / 2) - log_gamma(df / 2))
@@ -121,10 +143,16 @@ def expected_residuals(structure: Structure, classes: Factored, X: Any, most_mis
 
 
 def expected_sums(
-    structure: Structure, classes: Factored, X: Any, membership: Any, most_missing: int
+    structure: Structure, classes: Factored, X: Any, membership: Any, most_missing: int, trust: Any = None
 ) -> Sums:
-    """EM's statistics about the present means, for weighted class memberships of shape (n, K)."""
-    xp, by_class = namespace(X, classes.mu, membership), membership.mT
+    """EM's statistics about the present means, for weighted class memberships of shape (n, K).
+
+    A row's `trust` under a class, also (n, K), multiplies its precision there.
+    """
+    xp, by_class = (
+        namespace(X, classes.mu, membership),
+        (membership if trust is None else membership * trust).mT,
+    )
     residual = expected_residuals(structure, classes, X, most_missing)
     if structure.diagonal:
         weighted, seen = by_class[..., None] * residual, by_class @ (~xp.isnan(X)).astype(float)
@@ -135,7 +163,7 @@ def expected_sums(
         first, second = jax.lax.map(lambda one: _powers(X - one[0], one[1]), (classes.mu, by_class))
     if most_missing:  # Filling in a mean leaves out the cell's own variance.
         holes = classes.holes or _complete(classes, X, most_missing)
-        leftover = holes.root.mT @ holes.root * holes.used * by_class[..., None, None]
+        leftover = holes.root.mT @ holes.root * holes.used * membership.mT[..., None, None]
         second = added_at(second, holes.slots[:, :, None], holes.slots[:, None, :], leftover)
     second = second.sum(-3, keepdims=True) if structure.shared else second
     return Sums(by_class.sum(-1, keepdims=True), first, second)

@@ -41,6 +41,7 @@ def partitions(
     n_components: int,
     n_starts: int,
     seed: int,
+    may_leave_empty: bool = False,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield (points, component, weight) for each start: by k-means++, around random rows, and at random.
 
@@ -58,7 +59,9 @@ def partitions(
     sample = _joined(rows.scan(of_piece, _joined))
     chosen = rng.permutation(len(sample.weight))
     points, weight = sample.points[chosen], sample.weight[chosen]
-    if len(points) < n_components:
+    if may_leave_empty:
+        n_components = min(n_components, len(points))
+    elif len(points) < n_components:
         template = "{n_components} needs at least as many distinct rows, and {X} has {}."
         raise ValueError(say(template, len(points), n_components=int(n_components)))
     known = _shared.get({})

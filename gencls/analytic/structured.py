@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gencls.analytic import conjugate, parts_mode
-from gencls.analytic.moments import Moments
+from gencls.analytic.moments import AnyMoments, Reweighted
 from gencls.analytic.normal import ExactNormal, Prior
 from gencls.analytic.parts_mode import Spectrum
 from gencls.arrays import sum_each
@@ -35,14 +35,14 @@ class Structured(ExactNormal):
         return n_classes * self.width + sum(self.parts.sizes(n_classes, self.width))
 
     @np.errstate(all="ignore")
-    def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
+    def mode(self, statistics: AnyMoments, prior: Prior) -> tuple[Params, Any]:
         if type(prior) is Penalty:
             return self._penalised_mode(statistics, prior)
         mu, count, scatter = self._with_prior(statistics, prior)
         spread, reached = parts_mode.best_spread(self.parts, count, scatter)
         return {"mu": mu, self.structure.site: spread}, reached
 
-    def step(self, statistics: Moments, prior: Prior, params: Params) -> Params:
+    def step(self, statistics: AnyMoments, prior: Prior, params: Params) -> Params:
         """One sweep from where EM stands."""
         parts, site = self.parts, self.structure.site
         if type(prior) is Penalty:
@@ -62,16 +62,16 @@ class Structured(ExactNormal):
     def _as_spread(self, matrices: Any) -> Any:
         return self.structure.spread(matrices) if np.ndim(matrices) else matrices
 
-    def _with_prior(self, statistics: Moments, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _with_prior(self, statistics: AnyMoments, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best means, and the counts and scatters whose MLE is the mode."""
         if isinstance(prior, NormalInverseWishart):
             posterior = conjugate.update(self.structure, statistics, prior)
             count = conjugate.mode_divisor(self.structure, posterior)
             return posterior.mean, count, self._as_spread(posterior.psi)
         assert isinstance(prior, Flat)
-        ridged = statistics._replace(scatter=statistics.scatter + self._as_spread(self._ridge(prior)))
+        size, scatter = statistics.size, statistics.scatter + self._as_spread(self._ridge(prior))
         negligible = 0.0 if prior.ridge is None else prior.ridge.max()
-        return statistics.mean, *self._filled(ridged.seen > negligible, ridged.seen, ridged.scatter)
+        return statistics.mean, *self._filled(size > negligible, size, scatter)
 
     def _filled(self, is_seen: Any, count: Any, scatter: Any) -> tuple[np.ndarray, np.ndarray]:
         """A class that saw next to nothing takes unit variances, as far as its parts are its own."""
@@ -84,23 +84,23 @@ class Structured(ExactNormal):
 
     # The Gaussian prior, in the units in which it is exp(−λ‖θ‖²).
 
-    def _in_units_of(self, prior: Penalty, statistics: Moments) -> Moments:
+    def _in_units_of(self, prior: Penalty, statistics: AnyMoments) -> Reweighted:
         scatter = statistics.scatter + self._as_spread(self._ridge(prior))
         mean, unit = (statistics.mean - prior.origin) / prior.unit, self._unit_of_spread(prior)
-        return Moments(statistics.seen, mean, scatter / self._as_spread(unit))
+        return Reweighted(statistics.seen, mean, scatter / self._as_spread(unit), statistics.size)
 
-    def _best_mean(self, own: Moments, spread: np.ndarray, lam: float) -> np.ndarray:
+    def _best_mean(self, own: Reweighted, spread: np.ndarray, lam: float) -> np.ndarray:
         """It solves (n I + 2λΣ) μ = n x̄."""
         if self.parts.is_diagonal:
             return own.seen * own.mean / (own.seen + 2 * lam * spread)
         root = whitener(own.seen[..., None] * np.eye(self.width) + 2 * lam * spread)
         return (root.mT @ (root @ (own.seen * own.mean)[..., None]))[..., 0]
 
-    def _scatter_about(self, mu: np.ndarray, own: Moments) -> tuple[np.ndarray, np.ndarray]:
+    def _scatter_about(self, mu: np.ndarray, own: Reweighted) -> tuple[np.ndarray, np.ndarray]:
         offset = self.structure.pooled_outer(own.seen, self.structure.vectors(own.mean - mu))
-        return self._filled(own.seen > 0, own.seen, own.scatter + self._as_spread(offset))
+        return self._filled(own.size > 0, own.size, own.scatter + self._as_spread(offset))
 
-    def _penalised_mode(self, statistics: Moments, prior: Penalty) -> tuple[Params, bool]:
+    def _penalised_mode(self, statistics: AnyMoments, prior: Penalty) -> tuple[Params, bool]:
         """Far from the origin there can be two modes: one near the data, and one near zero with a wide Σ."""
         own, lam = self._in_units_of(prior, statistics), prior.lam
         starts = np.stack([own.mean, np.zeros_like(own.mean)])

@@ -1,6 +1,7 @@
 """`gencls compare`."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,10 +43,13 @@ def compare(
         several("--train-sizes", "N", "Learning curves at these numbers of rows, or fractions like 0.25."),
     ] = None,
     components: Annotated[
-        list[str] | None, several("--components", "K", "Compare mixtures of these sizes; needs no target.")
+        list[str] | None, several("--components", "K", "Sizes of gmm, which needs no target, or of mda.")
     ] = None,
     covariance_type: Annotated[
-        list[str] | None, several("--covariance-type", "NAME", "For gmm: full, tied, diag, spherical.")
+        list[str] | None, several("--covariance-type", "NAME", f"{options.COVARIANCE_HELP} Or all.")
+    ] = None,
+    df: Annotated[
+        list[str] | None, several("--df", "X", f"{options.DF_HELP} none keeps them normal.")
     ] = None,
     sampler: Annotated[
         str | None,
@@ -76,6 +80,7 @@ def compare(
       gencls compare train.csv --target class --test test.csv --model lda,qda
       gencls compare iris --method map --lam 0.01,0.1,1,10
       gencls compare wine --model lr,gnb --train-sizes 15,30,60,120 --out curves
+      gencls compare iris --model lda,mda --df none,auto --components 2,3
       gencls compare my.csv --model gmm --components 2,3
     """
     models = choices("--model", model, options.MODELS)
@@ -85,12 +90,15 @@ def compare(
     refuse_prior_without_use(methods, prior, lam)
     if out is not None:
         _check_folder(out, data, test)
+    shapes = choices("--covariance-type", covariance_type, [*known.covariance_types(), "all"])
+    settings.refuse_without_owner(models, df=df)
+    is_for_qda = "qda" in models and "mda" not in models
     study: dict[str, Any] = {
-        "models": models or None,
+        "models": _variants(models, shapes * is_for_qda, options.split(df)) or None,
         "methods": methods or None,
         "train_sizes": numbers("--train-sizes", train_sizes) or None,
         "n_components": numbers("--components", components) or None,
-        "covariance_type": choices("--covariance-type", covariance_type, known.covariance_types()) or None,
+        "covariance_type": None if is_for_qda else shapes or None,
         **_priors(choices("--prior", prior, known.priors()), numbers("--lam", lam)),
     }
     if sampler is not None or options.given(sampling) or options.given(descent):
@@ -115,6 +123,19 @@ def compare(
         tell("Add --out DIR to keep the learning curves, in curves.csv and report.html.")
     if (comparison.table["status"] == "failed").all():
         raise Exit(1)
+
+
+def _variants(models: list[str], shapes: list[str], dfs: Iterable[str]) -> list[Any]:
+    """lda and qda once for each of the `dfs`, and qda for each of the `shapes`."""
+    degrees = list(dict.fromkeys(map(settings.read_df, dfs))) or [None]
+    shapes = known.spelled_out(shapes or ["full"])
+    variants: list[Any] = []
+    for name in models:
+        if name == "qda":
+            variants += [gencls.QDA(covariance_type=shape, df=df) for shape in shapes for df in degrees]
+        else:
+            variants += [gencls.LDA(df=df) for df in degrees] if name == "lda" else [name]
+    return variants
 
 
 def _priors(names: list[str], strengths: list[float]) -> dict[str, Any]:

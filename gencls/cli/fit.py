@@ -29,8 +29,9 @@ def fit(
     lam: options.Lam = None,
     components: options.Components = None,
     covariance_type: options.CovarianceType = None,
+    df: options.Df = None,
     n_init: Annotated[
-        int | None, Option(metavar="N", min=1, help="For gmm: how many starts to try. Default: 10.")
+        int | None, Option(metavar="N", min=1, help="For gmm and mda: how many starts to try. Default: 10.")
     ] = None,
     shared_variance: Annotated[
         bool, Option("--shared-variance", help="For gnb: one variance per column for all classes.")
@@ -66,19 +67,14 @@ def fit(
       gencls fit iris --model lda -o iris.gencls
       gencls fit my.csv --target class --drop id --model nb --method bayes -o my.gencls
       gencls fit wine --model lr --method map --lam 2 -o lr.gencls --summary lr.csv
+      gencls fit iris --model qda --covariance-type VEV --df auto -o robust.gencls
       gencls fit my.csv --model gmm --components 3 -o clusters.gencls
     """
     model, method = choice("--model", model, options.MODELS), choice("--method", method, options.METHODS)
     prior = None if prior is None else choice("--prior", prior, known.priors())
     refuse_prior_without_use([method], prior, lam)
-    arguments = settings.mixture_settings([model], components, covariance_type)
-    for name, value, owner in (
-        ("n_init", n_init, "gmm"),
-        ("shared_variance", shared_variance, "gnb"),
-        ("family", family, "nb"),
-    ):
-        if value and model != owner:
-            raise ValueError(f"{options.flag(name)} is for --model {owner}; omit it.")
+    arguments = settings.model_settings([model], components, covariance_type, df)[model]
+    settings.refuse_without_owner([model], n_init=n_init, shared_variance=shared_variance, family=family)
     check_destination(out, data)
     check_csv_destination(summary, data)
     if summary is not None and Path(summary).resolve() == Path(out).resolve():

@@ -25,6 +25,12 @@ def covariance_types() -> list[str]:
     return covariance.covariance_types()
 
 
+def spelled_out(covariance_types: list[str]) -> list[str]:
+    from gencls.families import covariance
+
+    return covariance.spelled_out(covariance_types)
+
+
 def coefficient_priors() -> dict[str, type[Prior]]:
     from gencls.families.coefficients import COEFFICIENT_PRIORS
 

@@ -16,6 +16,7 @@ ESTIMATORS = {
     "qda": "QDA",
     "gnb": "GaussianNB",
     "nb": "NaiveBayes",
+    "mda": "MixtureDiscriminant",
     "gmm": "GaussianMixture",
 }
 MODELS = tuple(ESTIMATORS)
@@ -23,7 +24,7 @@ METHODS = ("mle", "map", "bayes")
 
 MODEL_HELP = (
     "lr (logistic regression), lda, qda, gnb (Gaussian naive Bayes), nb (naive Bayes with a family for "
-    "each column) or gmm (Gaussian mixture)."
+    "each column), mda (a mixture in each class) or gmm (Gaussian mixture)."
 )
 PRIOR_HELP = (
     "default (conjugate; for lr, gaussian), conjugate, gaussian (exp(-lam*|theta|^2) on standardised "
@@ -42,10 +43,16 @@ CsvOut = Annotated[
     str | None, Option("--out", "-o", metavar="FILE", help="Write the CSV here, not to stdout.")
 ]
 Lam = Annotated[float | None, Option(metavar="X", help="The Gaussian prior's strength, 0.5 unless given.")]
-Components = Annotated[int | None, Option(metavar="K", min=1, help="For gmm: the number of components.")]
-CovarianceType = Annotated[
-    str | None, Option(metavar="NAME", help="For gmm: full (the default), tied, diag or spherical.")
+Components = Annotated[
+    int | None, Option(metavar="K", min=1, help="For gmm, and for each class of mda (default: 2).")
 ]
+COVARIANCE_HELP = (
+    "For qda, mda and gmm: full (the default), tied, diag or spherical; for qda and gmm also one of the 14 "
+    "codes from EII to VVV."
+)
+DF_HELP = "For lda and qda: Student-t classes with this many degrees of freedom, or auto."
+Df = Annotated[str | None, Option(metavar="X", help=DF_HELP)]
+CovarianceType = Annotated[str | None, Option(metavar="NAME", help=COVARIANCE_HELP)]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same numbers.")]
 
 
@@ -154,9 +161,10 @@ def split(values: Iterable[str] | None) -> list[str]:
 
 
 def choice(option: str, value: str, known: Sequence[str]) -> str:
-    if value.lower() not in known:
-        raise ValueError(f"{option} cannot be {value!r}; choose from {', '.join(known)}.")
-    return value.lower()
+    for name in known:
+        if name.lower() == value.lower():
+            return name
+    raise ValueError(f"{option} cannot be {value!r}; choose from {', '.join(known)}.")
 
 
 def choices(option: str, values: Iterable[str] | None, known: Sequence[str]) -> list[str]:

@@ -1,11 +1,23 @@
 """Options become solvers and estimators. An option that would have no effect is refused."""
 
 import dataclasses
+import math
+from contextlib import suppress
 from typing import Any
 
 import gencls
 from gencls.cli import known
 from gencls.cli.options import ESTIMATORS, choice, flag, given
+
+OWNERS = {
+    "components": ("gmm", "mda"),
+    "n_init": ("gmm", "mda"),
+    "covariance_type": ("gmm", "mda", "qda"),
+    "df": ("lda", "qda"),
+    "shared_variance": ("gnb",),
+    "family": ("nb",),
+}
+"""The models that each option is for."""
 
 
 def use_compile_cache() -> None:
@@ -26,17 +38,38 @@ def make_estimator(model: str, **settings: Any) -> Any:
     return getattr(gencls, ESTIMATORS[model])(**settings)
 
 
-def mixture_settings(
-    models: list[str], components: int | None, covariance_type: str | None
-) -> dict[str, Any]:
-    if "gmm" not in models:
-        if components is not None or covariance_type is not None:
-            raise ValueError("--components and --covariance-type are for --model gmm; omit them.")
-        return {}
-    if components is None:
+def model_settings(
+    models: list[str], components: int | None, covariance_type: str | None, df: str | None
+) -> dict[str, dict[str, Any]]:
+    """For each model, the arguments that these options give it."""
+    refuse_without_owner(models, components=components, covariance_type=covariance_type, df=df)
+    if "gmm" in models and components is None:
         raise ValueError("--model gmm needs the number of components, as in --components 3.")
-    shape = choice("--covariance-type", covariance_type or "full", known.covariance_types())
-    return {"n_components": components, "covariance_type": shape}
+    found = {
+        ("components", "n_components"): components,
+        ("covariance_type",) * 2: covariance_type
+        and choice("--covariance-type", covariance_type, known.covariance_types()),
+        ("df",) * 2: df and read_df(df),
+    }
+    return {
+        model: {name: value for (option, name), value in found.items() if value and model in OWNERS[option]}
+        for model in ESTIMATORS
+    }
+
+
+def refuse_without_owner(models: list[str], **options: object) -> None:
+    for option, value in options.items():
+        if value and not set(models) & set(OWNERS[option]):
+            raise ValueError(f"{flag(option)} is for --model {' or '.join(OWNERS[option])}; omit it.")
+
+
+def read_df(text: str) -> float | str | None:
+    if (word := text.strip().lower()) in ("auto", "none"):
+        return "auto" if word == "auto" else None
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise ValueError(f"--df takes a positive number, auto or none, not {text!r}.")
 
 
 def make_solver(name: str, *groups: Any) -> Any:

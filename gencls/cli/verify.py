@@ -45,6 +45,7 @@ def verify(
     lam: options.Lam = None,
     components: options.Components = None,
     covariance_type: options.CovarianceType = None,
+    df: options.Df = None,
     descent: Descent,
     sampling: Sampling,
     seed: Seed = 0,
@@ -68,7 +69,7 @@ def verify(
     prior = None if prior is None else choice("--prior", prior, known.priors())
     methods = _methods(choices("--method", method, options.METHODS), solver, (prior, lam) != (None, None))
     refuse_prior_without_use(methods, prior, lam)
-    mixture = settings.mixture_settings(models, components, covariance_type)
+    arguments = settings.model_settings(models, components, covariance_type, df)
     solvers = _solvers(methods, solver, descent, sampling)
     make_prior(prior, lam)  # Its faults should not wait for the data to be read.
 
@@ -87,7 +88,7 @@ def verify(
                     prior=None if how == "mle" else make_prior(prior_name, lam),
                     solver=solvers[how],
                     random_state=seed,
-                    **(mixture if name == "gmm" else {}),
+                    **arguments[name],
                 )
                 checks.append(Check(name, how, prior_name, estimator))
 

@@ -1,6 +1,9 @@
 """What the study and the command may ask of an estimator beyond its public interface."""
 
+from typing import Any
+
 from gencls.estimators.base import Estimator
+from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.saving import ESTIMATORS
 from gencls.fitted.fit import Fitted
 from gencls.fitting.batched import Source
@@ -28,3 +31,8 @@ def is_built_in(estimator: object) -> bool:
 def fit_batches(estimator: Estimator, batches: Source) -> None:
     """As one `fit` on all of them. A closed form reads them once, and anything else twice."""
     estimator._fit_batches(batches)
+
+
+def criteria_of(mixture: GaussianMixture, X: Any, sample_weight: Any) -> dict[str, float]:
+    """Its BIC, ICL and AIC, from one pass over the rows."""
+    return mixture._criteria(X, sample_weight)

@@ -1,5 +1,7 @@
 """The classifiers whose classes are normals: LDA, QDA and Gaussian naive Bayes."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,8 +14,11 @@ from gencls.families.covariance import CODE_OF, CODES, COVARIANCES, covariance_n
 from gencls.fitted import linear
 from gencls.fitted.boundary import Boundary, check_request
 from gencls.fitting.assignment import AllNormal
+from gencls.fitting.generative import GenerativeRecipe
+from gencls.fitting.student import StudentRecipe
 from gencls.result import Params
 from gencls.settings import Prior
+from gencls.tails import Tails
 
 
 class NormalClasses(Generative):
@@ -58,7 +63,41 @@ class _PerhapsLinear(GenerativeClassifier, NormalClasses):
         return twin
 
 
-class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PerhapsLinear):
+class _PerhapsStudent(GenerativeClassifier, NormalClasses):
+    _shares_df: ClassVar[bool]
+
+    def __init__(
+        self,
+        *,
+        method: str = "mle",
+        prior: Prior | None = None,
+        solver: Any = "auto",
+        random_state: Any = None,
+        class_prior: Any = None,
+        predictive: str = "joint",
+        df: float | str | None = None,
+    ) -> None:
+        super().__init__(
+            method=method,
+            prior=prior,
+            solver=solver,
+            random_state=random_state,
+            class_prior=class_prior,
+            predictive=predictive,
+        )
+        self.df = df
+
+    def _without_statistics(self) -> str | None:
+        return None if self.df is None else "Student-t classes"
+
+    @property
+    def _recipe_type(self) -> Callable[..., GenerativeRecipe]:
+        if self.df is None:
+            return GenerativeRecipe
+        return partial(StudentRecipe, tails=Tails.of(self.df, self._shares_df))
+
+
+class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PerhapsStudent, _PerhapsLinear):
     """Linear discriminant analysis: normal classes with one covariance.
 
     Args:
@@ -68,11 +107,13 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PerhapsLinear):
         random_state: Seeds a sampler, minibatches or posterior draws.
         class_prior: Replaces π after fitting: shape (K,), or a mapping from label to probability.
         predictive: Under Bayes, `"joint"` normalises E[p(x, y | θ)] and `"average"` is E[p(y | x, θ)].
+        df: Makes the classes Student-t, with this many degrees of freedom; `"auto"` estimates them.
 
-    `params_` holds `pi` (K,), `mu` (K, d) and `Sigma` (d, d).
+    `params_` holds `pi` (K,), `mu` (K, d) and `Sigma` (d, d), which for Student-t classes is the scale
+    matrix. With `df="auto"` it also holds `df` ().
     """
 
-    _covariance = "tied"
+    _covariance, _shares_df = "tied", True
 
     @property
     def _n_features_out(self) -> int:
@@ -83,7 +124,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PerhapsLinear):
         return linear.discriminant_coordinates(self._fitted, X)
 
 
-class QDA(GenerativeClassifier, NormalClasses):
+class QDA(_PerhapsStudent):
     """Quadratic discriminant analysis: normal classes, each with its own covariance.
 
     It takes the arguments of `LDA`, and `covariance_type`: one of the 14 codes from `"EII"` to `"VVV"`. Its
@@ -91,8 +132,11 @@ class QDA(GenerativeClassifier, NormalClasses):
     Identity. `"full"` is VVV, `"tied"` EEE, `"diag"` VVI and `"spherical"` VII.
 
     `params_` holds `pi` (K,), `mu` (K, d) and `Sigma` (K, d, d). Under EEE `Sigma` is (d, d), and where the
-    orientation is the identity `var` (K, d) takes its place.
+    orientation is the identity `var` (K, d) takes its place. With `df="auto"` it also holds `df`,
+    shape (K,).
     """
+
+    _shares_df = False
 
     def __init__(
         self,
@@ -104,6 +148,7 @@ class QDA(GenerativeClassifier, NormalClasses):
         class_prior: Any = None,
         predictive: str = "joint",
         covariance_type: str = "full",
+        df: float | str | None = None,
     ) -> None:
         super().__init__(
             method=method,
@@ -112,6 +157,7 @@ class QDA(GenerativeClassifier, NormalClasses):
             random_state=random_state,
             class_prior=class_prior,
             predictive=predictive,
+            df=df,
         )
         self.covariance_type = covariance_type
 
@@ -128,8 +174,8 @@ class QDA(GenerativeClassifier, NormalClasses):
 class GaussianNB(_PerhapsLinear):
     """Gaussian naive Bayes: normal classes whose columns are independent.
 
-    It takes the arguments of `LDA`, and `shared_variance`: whether all classes have the same variances,
-    which makes the boundary linear. `params_` holds `pi` (K,), `mu` (K, d) and `var` (K, d).
+    It takes the arguments of `LDA` but `df`, and `shared_variance`: whether all classes have the same
+    variances, which makes the boundary linear. `params_` holds `pi` (K,), `mu` (K, d) and `var` (K, d).
     """
 
     def __init__(

@@ -1,7 +1,9 @@
 """What a model of p(x) adds to an estimator: densities, samples and filled-in cells."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from copy import deepcopy
+from types import MethodType
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +12,37 @@ from sklearn.utils import Tags
 
 from gencls.checks import check_choice
 from gencls.estimators.base import ClassifierBase, Estimator
+from gencls.families.survey import NotStreamableError
 from gencls.fitted.imputation import impute
 from gencls.fitted.ledger import Unfinished
 from gencls.fitted.sampling import sample
 from gencls.fitting.assignment import Assignment
-from gencls.fitting.batched import Source, fit_streamed
+from gencls.fitting.batched import Source, fit_streamed, fit_twice_read
 from gencls.fitting.generative import GenerativeRecipe
 from gencls.fitting.stream import Stream, learn
 from gencls.priors import Conjugate
 from gencls.settings import Prior
 
 PREDICTIVES = ("joint", "average")
+
+
+class NoStreamError(NotStreamableError, AttributeError):
+    """Also an AttributeError, so that scikit-learn sees no `partial_fit` where there can be none."""
+
+
+class _IfStreamable:
+    """As scikit-learn's `available_if`, whose error would not give the reason."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.method = method
+
+    def __get__(self, estimator: "GenerativeClassifier | None", owner: type) -> Callable[..., Any]:
+        if estimator is not None and (what := estimator._without_statistics()):
+            raise NoStreamError(
+                f"No statistics are sufficient for {what}, so partial_fit has nothing to add up. "
+                "Use fit, which also takes a memory-mapped array."
+            )
+        return self.method if estimator is None else MethodType(self.method, estimator)
 
 
 class Generative(Estimator):
@@ -73,6 +95,11 @@ class GenerativeClassifier(ClassifierBase, Generative):
         self.class_prior = class_prior
         self.predictive = predictive
 
+    def _without_statistics(self) -> str | None:
+        """What in its settings rules out `partial_fit`."""
+        return None
+
+    @_IfStreamable
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch to the rows seen so far, by `fit` too. The result is that of one `fit` on them all.
 
@@ -90,13 +117,18 @@ class GenerativeClassifier(ClassifierBase, Generative):
             self._state = state
         return self
 
+    @property
+    def _recipe_type(self) -> Callable[..., GenerativeRecipe]:
+        return GenerativeRecipe
+
     def _recipe(self) -> GenerativeRecipe:
         check_choice("predictive", self.predictive, PREDICTIVES)
         settings = self._assignment(), deepcopy(self.class_prior), self.predictive == "average"
-        return GenerativeRecipe(type(self).__name__, self._goal(), *settings)
+        return self._recipe_type(type(self).__name__, self._goal(), *settings)
 
     def _fit_batches(self, batches: Source) -> None:
-        self._state = fit_streamed(self._recipe(), batches)
+        fit = fit_twice_read if self._without_statistics() else fit_streamed
+        self._state = fit(self._recipe(), batches)
 
     def _resume(self, stream: Unfinished) -> None:
         self._state = Stream(**vars(stream), recipe=self._recipe(), surveys={})

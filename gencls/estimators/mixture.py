@@ -89,16 +89,25 @@ class GaussianMixture(DensityMixin, NormalClasses):
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """−2 log L + p log n at `params_`, on X (n, d) with optional weights (n,). Lower is better."""
-        deviance, n = self._deviance(X, sample_weight)
-        return deviance + self.n_parameters_ * float(np.log(n))
+        return self._criteria(X, sample_weight)["bic"]
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """−2 log L + 2p at `params_`, on X (n, d) with optional weights (n,). Lower is better."""
-        return self._deviance(X, sample_weight)[0] + 2 * self.n_parameters_
+        return self._criteria(X, sample_weight)["aic"]
 
-    def _deviance(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+    def icl(self, X: Any, sample_weight: Any = None) -> float:
+        """The BIC, plus −2 Σ log max_k p(k | x), which favours components that do not overlap."""
+        return self._criteria(X, sample_weight)["icl"]
+
+    def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
         fitted = self._fitted
         joint = fitted.model.log_joint(fitted.read(X), Result(fitted.params, fitted.result.report))
         weight = read_weights(sample_weight, len(joint))
         warn_of_row_order(X, sample_weight=sample_weight)
-        return -2 * float(weight @ np.logaddexp.reduce(joint, 1)), float(weight.sum())
+        deviance, size = -2 * float(weight @ np.logaddexp.reduce(joint, 1)), self.n_parameters_
+        penalty = size * float(np.log(weight.sum()))
+        return {
+            "bic": deviance + penalty,
+            "icl": penalty - 2 * float(weight @ joint.max(1)),
+            "aic": deviance + 2 * size,
+        }

@@ -12,6 +12,7 @@ from gencls.estimators.classifier import Classifier
 from gencls.estimators.gaussian import LDA, QDA, GaussianNB
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
+from gencls.estimators.mixture_discriminant import MixtureDiscriminant
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.families.records import Record, defined, require
 from gencls.fitted.fit import Fitted
@@ -20,7 +21,16 @@ from gencls.store import archive, layout
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     kind.__name__: kind
-    for kind in (LogisticRegression, LDA, QDA, GaussianNB, NaiveBayes, GaussianMixture, Classifier)
+    for kind in (
+        LogisticRegression,
+        LDA,
+        QDA,
+        GaussianNB,
+        NaiveBayes,
+        GaussianMixture,
+        MixtureDiscriminant,
+        Classifier,
+    )
 }
 
 

@@ -1,6 +1,6 @@
 """The covariance structures of normal classes, each with its program and its analytic twin."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from gencls.analytic import normal, structure
 from gencls.analytic.structure import Structure
 from gencls.analytic.structured import Structured
 from gencls.checks import check_choice
+from gencls.data.units import Units
 from gencls.models.from_parts import FromParts
 from gencls.models.gaussian_nb import gaussian_nb
 from gencls.models.lda import lda
@@ -45,6 +46,9 @@ class Covariance:
     def has_one_scale(self) -> bool:
         """Whether the columns must keep their relative scale."""
         return self.structure.spherical or bool(self.parts and self.parts.depends_on_units)
+
+    def rescaled(self, units: Units) -> Units:
+        return units.on_one_scale() if self.has_one_scale else units
 
     def twin(self, width: int) -> normal.ExactNormal:
         if self.parts:
@@ -83,6 +87,11 @@ COVARIANCES |= {code: replace(COVARIANCES[word], name=code) for word, code in CO
 
 def covariance_types() -> list[str]:
     return [*CODE_OF, *CODES]
+
+
+def spelled_out(types: Iterable[str], every: Iterable[str] = tuple(CODES)) -> list[str]:
+    """With "all" replaced by `every` one."""
+    return [one for kind in types for one in (every if kind == "all" else [kind])]
 
 
 def covariance_named(covariance_type: str) -> Covariance:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from numpyro.distributions.transforms import Transform
 
-from gencls.analytic import evidence, normal
+from gencls.analytic import evidence
 from gencls.analytic.conjugate import NormalPosterior
+from gencls.analytic.family import Exact
 from gencls.analytic.moments import Moments
 from gencls.analytic.structure import Structure
 from gencls.data.cells import DURATION, FLAG, NUMBER, TIME
@@ -53,7 +54,7 @@ class Normal(Family[NormalInverseWishart, Moments]):
     ) -> Survey[Self]:
         make = partial(cls, covariance=covariance, owners=(len(data.classes),))
         return survey_normal(
-            make, covariance.structure, drop_redundant, data, columns, earlier, covariance.has_one_scale
+            make, covariance.structure, drop_redundant, data, columns, earlier, covariance.rescaled
         )
 
     @property
@@ -61,7 +62,7 @@ class Normal(Family[NormalInverseWishart, Moments]):
         return self.covariance.structure
 
     @property
-    def twin(self) -> normal.ExactNormal:
+    def twin(self) -> Exact:
         return self.covariance.twin(len(self.units.kept))
 
     @property
@@ -141,6 +142,11 @@ class Normal(Family[NormalInverseWishart, Moments]):
         else:
             nu, multiple, kappa = nu or p + 2, multiple or n_classes ** (-2 / d), kappa or MIXTURE_KAPPA
         return NormalInverseWishart(mean, float(kappa), float(nu), multiple * psi)
+
+    def weak_prior(self, n_means: int) -> NormalInverseWishart:
+        """Just enough to keep a start or a pilot fit regular."""
+        nothing = np.zeros((n_means, 1))
+        return self.default_prior(Conjugate(), Moments(nothing, nothing, nothing), False)
 
     def _per_column(self, name: str, value: ArrayLike) -> np.ndarray:
         if np.shape(value) not in ((), self.columns.shape):

@@ -28,9 +28,9 @@ def survey_normal(
     data: Dataset,
     columns: np.ndarray,
     earlier: Earlier | None,
-    has_one_scale: bool = False,
+    rescaled: Callable[[Units], Units],
 ) -> Survey[F]:
-    """`make` sets the family on these features, in these units, which may have one scale for all.
+    """`make` sets the family on these features, in the standard units once they are `rescaled`.
 
     The totals are over columns of the full matrix, so that a late level only adds a column of zeros. Beside
     the moments they hold each column's `doubtful_ends` as `extent`; and, while redundant columns are to be
@@ -47,7 +47,7 @@ def survey_normal(
 
     moments = moments_of(structure, rows, n_classes) if data.census.is_labelled else None
     if moments is None or not np.isfinite(moments.scatter).all():
-        return _survey_incomplete(make, data, columns, features, structure, drop_redundant, has_one_scale)
+        return _survey_incomplete(make, data, columns, features, structure, drop_redundant, rescaled)
     mean, spread = overall(moments)
     ends = doubtful_ends(rows, _variances(spread))
     findings, distinct = no_findings(len(mean)), np.empty(0, np.uint64)
@@ -68,7 +68,7 @@ def survey_normal(
         units, findings[:, inside] = without_redundant(
             units, correlations, data.batches, len(distinct), findings[:, inside]
         )
-    units = units.on_one_scale() if has_one_scale else units
+    units = rescaled(units)
     totals: Record = moments._asdict() | {"extent": ends, "findings": findings, "distinct": distinct}
     moments = standardised(moments, inside[units.kept], units.kept_centre, units.kept_scale)
     seen = np.broadcast_to(moments.seen, moments.mean.shape)
@@ -83,7 +83,7 @@ def _survey_incomplete(
     features: np.ndarray,
     structure: Structure,
     drop_redundant: bool,
-    has_one_scale: bool,
+    rescaled: Callable[[Units], Units],
 ) -> Survey[F]:
     rows, n_classes = data.batches.columns(features), len(data.classes)
     pooled = moments_of(DIAGONAL, rows.unlabelled(), 1)
@@ -98,7 +98,7 @@ def _survey_incomplete(
         _, covariance = overall(moments_of(TIED, rows.columns(units.kept).unlabelled(), 1))
         correlations = covariance / np.outer(units.kept_scale, units.kept_scale)
         units, _ = without_redundant(units, correlations, rows, len(distinct_rows(data)))
-    units = units.on_one_scale() if has_one_scale else units
+    units = rescaled(units)
 
     labelled = rows.columns(units.kept).where(lambda batch: batch.y >= 0)
     moments = by_column = moments_of(DIAGONAL, labelled, n_classes)

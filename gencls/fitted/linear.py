@@ -13,11 +13,8 @@ from gencls.result import Report, Result
 
 
 def logistic_twin(fitted: Fitted[NormalModel], refusal: type[Exception]) -> Fitted[LogisticModel]:
-    if not fitted.model.family.shared:
-        raise refusal(
-            "With a variance for each class the boundary is not linear. Use shared_variance=True, "
-            "or boundary(i, j)."
-        )
+    if why := fitted.model.why_not_linear:
+        raise refusal(why)
     (model, params), own = fitted.model.as_logistic(fitted.params), fitted.result.report
     result = Result(
         params, Report("closed_form", own.converged, degenerate=own.degenerate, device=own.device)

@@ -1,11 +1,10 @@
-"""A generative model that is normal in every column: LDA, QDA, Gaussian naive Bayes and their mixtures."""
+"""A generative model that is normal in every column: LDA, QDA and Gaussian naive Bayes."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 from numpyro.distributions.transforms import Transform
-from scipy.optimize import linear_sum_assignment
 
 from gencls.analytic.generative import ByBlock
 from gencls.analytic.moments import accumulate, compress, is_complete, moments_of, standardised
@@ -52,7 +51,13 @@ class NormalModel(GenerativeModel):
         require(
             len(model.families) == 1 and isinstance(model.family, Normal), "its columns are not all normal"
         )
-        return replace(model, families=(replace(model.family, owners=(n_classes,)),))
+        return replace(
+            model, families=(cls._family_from(replace(model.family, owners=(n_classes,)), record),)
+        )
+
+    @classmethod
+    def _family_from(cls, normal: Normal, record: Record) -> Normal:
+        return normal
 
     @property
     def has_exact_errors(self) -> bool:
@@ -73,6 +78,7 @@ class NormalModel(GenerativeModel):
     def _by_gaps(self, rows: Rows, compressed: bool) -> list[Rows]:
         kinds = np.where(np.isnan(rows.Z).any(1), HOLES, NO_LABEL * (rows.y < 0))
         groups = [Rows(*(part[kinds == kind] for part in rows)) for kind in np.unique(kinds)]
+        compressed &= self.family.twin.has_statistics
         each_class = 2 if self.family.structure.diagonal else 2 * rows.Z.shape[1]
         if compressed and kinds.min() == 0 and len(groups[0].y) > self.n_classes * each_class:
             groups[0] = Rows(*compress(accumulate(self.family.structure, *groups[0], self.n_classes)))
@@ -102,8 +108,17 @@ class NormalModel(GenerativeModel):
     def boundary(self, params: Params, i: int, j: int) -> Boundary:
         return between_normals(self.family.structure, params, self.family.units, i, j)
 
+    @property
+    def why_not_linear(self) -> str | None:
+        if self.family.shared:
+            return None
+        return (
+            "With a variance for each class the boundary is not linear. Use shared_variance=True, "
+            "or boundary(i, j)."
+        )
+
     def is_linear(self, result: Result) -> bool:
-        return self.family.structure.shared and result.is_point and self.n_classes > 1
+        return not self.why_not_linear and result.is_point and self.n_classes > 1
 
     def as_logistic(self, params: Params) -> tuple[LogisticModel, Params]:
         """The logistic regression with the same probabilities. The classes must share their covariance."""
@@ -121,47 +136,3 @@ class NormalModel(GenerativeModel):
             return None
         model, params = self.as_logistic(result.params | {"pi": result.params["pi"] * np.exp(shift)})
         return model.scorer(params, finish, X)
-
-
-@dataclass(frozen=True, eq=False)
-class MixtureModel(NormalModel):
-    kind, owners, may_end_on_boundary = "mixture", "component", True
-
-    @property
-    def likelihood_of(self) -> str:
-        return "x"
-
-    @property
-    def form(self) -> str:
-        return self.kind
-
-    def in_order(self, result: Result) -> Result:
-        """Components sorted by their means, first column first, so that equal optima give equal models."""
-        order = np.lexsort(result.params["mu"].round(5).T[::-1])
-        draws = result.draws and self._permuted(
-            result.draws, np.broadcast_to(order, result.draws["pi"].shape)
-        )
-        return replace(result, params=self._permuted(result.params, order), draws=draws)
-
-    def relabelled(self, draws: Params, reference: Params) -> Params:
-        """Match each draw's components to the reference's, by the symmetric KL divergence of marginals."""
-        (mu, var), (mus, variances) = self._marginals(reference), self._marginals(draws)
-        order = np.empty(draws["pi"].shape, int)
-        for draw in np.ndindex(order.shape[:2]):
-            gap = (mu[:, None] - mus[draw]) ** 2
-            cost = (var[:, None] + gap) / variances[draw] + (variances[draw] + gap) / var[:, None]
-            order[draw] = linear_sum_assignment(cost.sum(-1))[1]
-        return self._permuted(draws, order)
-
-    def _marginals(self, params: Params) -> tuple[np.ndarray, np.ndarray]:
-        var = params["var"] if "var" in params else params["Sigma"].diagonal(0, -2, -1)
-        return params["mu"], np.broadcast_to(
-            var[..., None, :] if self.family.shared else var, params["mu"].shape
-        )
-
-    def _permuted(self, params: Params, order: np.ndarray) -> Params:
-        def take(value: np.ndarray) -> np.ndarray:
-            along = order.reshape(order.shape + (1,) * (value.ndim - order.ndim))
-            return np.take_along_axis(value, along, order.ndim - 1)
-
-        return {name: value if name in self.family.shared else take(value) for name, value in params.items()}

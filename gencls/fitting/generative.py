@@ -13,6 +13,7 @@ from gencls.analytic import family
 from gencls.analytic.em import Climber
 from gencls.analytic.em_step import SmallRows, StreamedRows, rows_for_em
 from gencls.analytic.generative import ByBlock, Twin, starting_point
+from gencls.compute.batches import Batches
 from gencls.data.cells import Cells
 from gencls.data.class_prior import read_class_prior
 from gencls.data.dataset import Dataset
@@ -62,17 +63,25 @@ class GenerativeRecipe(Recipe):
 
 class GenerativePlan(Plan[GenerativeModel]):
     recipe: GenerativeRecipe
+    has_components = False
+    """Whether every row has a hidden component, whatever its label."""
 
     def __init__(self, recipe: GenerativeRecipe, data: Dataset, seed: int, surveys: Surveys) -> None:
         super().__init__(recipe, data, seed)
         self.surveys, self.found = surveys, [one for survey in surveys.values() for one in survey.found]
         self.has_holes = not all(one.is_sufficient for one in self.found)
-        self.is_complete = data.census.is_labelled and not self.has_holes
+        self.is_complete = data.census.is_labelled and not (self.has_holes or self.has_components)
         self.is_exact = all(isinstance(one.family.twin, family.Exact) for one in self.found)
         self.is_summarised = self.is_complete and all(_has_statistics(one.family.twin) for one in self.found)
         self.statistics = ByBlock(data.census.counts, tuple(one.statistics for one in self.found))
-        self.situation = "this model" if self.is_complete else "rows with missing labels or cells"
+        is_whole = self.is_complete or self.has_components
+        self.situation = "this model" if is_whole else "rows with missing labels or cells"
         self.diagnosis = Diagnosis(data, self.found, self.goal, is_mixture=False)
+
+    @property
+    def components_each(self) -> int:
+        """For each class."""
+        return 1
 
     @property
     def _model_type(self) -> type[GenerativeModel]:
@@ -88,6 +97,11 @@ class GenerativePlan(Plan[GenerativeModel]):
     def model(self) -> GenerativeModel:
         refuse_all_constant(len(self.found))
         return self._model_under(self.prior_from(self.goal.prior))
+
+    @cached_property
+    def outline(self) -> GenerativeModel:
+        """The model under no prior, for what does not depend on one."""
+        return self._model_under(self.prior_from(None))
 
     def _model_under(self, prior: GenerativePrior) -> GenerativeModel:
         schema, census = self.data.schema, self.data.census
@@ -109,7 +123,7 @@ class GenerativePlan(Plan[GenerativeModel]):
         """A few rows with the likelihood of all, if there are such. They do not depend on the prior."""
         if not self.is_summarised:
             return None
-        return self._model_under(self.prior_from(None)).compressed(self.statistics)
+        return self.outline.compressed(self.statistics)
 
     @cached_property
     def rows(self) -> Rows | ManyRows:
@@ -130,7 +144,9 @@ class GenerativePlan(Plan[GenerativeModel]):
             case Need.STATISTICS:
                 has = self.is_summarised
             case Need.CONJUGACY:
-                is_conjugate = all(isinstance(one.family.twin, family.Conjugate) for one in self.found)
+                is_conjugate = all(
+                    isinstance(one.family.twin, family.ConditionallyConjugate) for one in self.found
+                )
                 has = is_conjugate and isinstance(self.goal.prior, Conjugate)
             case Need.ROWS:
                 has = self.data.full is not None
@@ -188,11 +204,20 @@ class GenerativePlan(Plan[GenerativeModel]):
         return Climber(self._em_rows, prior, self.data.census.weight.sum(), self.has_collapsed)
 
     def has_collapsed(self, params: Params) -> bool:
-        return bool(self.diagnosis.from_params(self.model, params))
+        return not isinstance(self.goal.prior, Conjugate) and bool(
+            self.diagnosis.from_params(self.model, params)
+        )
+
+    def climb(self, prior: GenerativePrior, settings: EM) -> Result:
+        """The best that EM finds."""
+        return self.climber(prior).best_of(self.starts, settings)
 
     @cached_property
     def _em_rows(self) -> SmallRows | StreamedRows:
-        return rows_for_em(self.model.twin, self.model.standardiser, self.data.batches, self.model.kept)
+        return self.for_em(self.data.batches)
+
+    def for_em(self, rows: Batches, twin: Twin | None = None) -> SmallRows | StreamedRows:
+        return rows_for_em(twin or self.outline.twin, self.outline.standardiser, rows, self.outline.kept)
 
     @cached_property
     def starts(self) -> list[Params]:
@@ -208,6 +233,10 @@ class GenerativePlan(Plan[GenerativeModel]):
         return starts
 
     @property
+    def has_local_optima(self) -> bool:
+        return self.has_components or not self.data.census.is_labelled
+
+    @property
     def _has_em(self) -> bool:
         return self.is_exact and not self.is_summarised
 
@@ -219,7 +248,7 @@ class GenerativePlan(Plan[GenerativeModel]):
         return super().objective(reading)
 
     def starts_in(self, target: Objective) -> Iterator[np.ndarray]:
-        if self.data.census.is_labelled or not self.is_exact:
+        if not self.has_local_optima or not self.is_exact:
             return super().starts_in(target)
         return (unconstrain(target.problem, start) for start in self.starts)
 
@@ -241,9 +270,7 @@ class GenerativePlan(Plan[GenerativeModel]):
     def peak(self) -> Result | None:
         if not self._has_em:
             return None
-        return self.climber(generative_prior.with_interior_mode(self.model.prior)).best_of(
-            self.starts, ROUGH_EM
-        )
+        return self.climb(generative_prior.with_interior_mode(self.model.prior), ROUGH_EM)
 
     def start_near(self, target: Objective, peak: Params) -> np.ndarray | None:
         return None if self.has_collapsed(peak) else unconstrain(target.problem, self.model.inside(peak))

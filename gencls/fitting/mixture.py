@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
 
+import jax
 import numpy as np
 
 from gencls.analytic.generative import ByBlock, starting_point
@@ -11,13 +12,12 @@ from gencls.analytic.moments import accumulate
 from gencls.analytic.partitions import partitions
 from gencls.data.dataset import Dataset
 from gencls.data.intake import Intake
-from gencls.fitted.normal_model import MixtureModel
+from gencls.fitted.mixture_model import MixtureModel
 from gencls.fitting.assignment import Surveys
 from gencls.fitting.generative import GenerativePlan, GenerativeRecipe
 from gencls.fitting.plan import Runner
 from gencls.hyperparameters import Dirichlet, GenerativePrior
 from gencls.messages import say
-from gencls.priors import Conjugate
 from gencls.result import Params, Result
 
 
@@ -55,7 +55,7 @@ class MixturePlan(GenerativePlan):
     @cached_property
     def starts(self) -> list[Params]:
         """The fit to each of several partitions, under a weak prior so that none is singular."""
-        model, k, starts = self._mixture, self.model.n_classes, []
+        model, k, found = self._mixture, self.model.n_classes, []
         n_starts = self.recipe.n_starts if k > 1 else 1
         for points, part, weight in partitions(
             self.data.batches, model.standardiser, len(model.kept), k, n_starts, self.seed
@@ -63,10 +63,10 @@ class MixturePlan(GenerativePlan):
             if weight.sum() < len(weight):  # The prior would swamp them.
                 weight = weight / weight.min()
             moments = accumulate(model.family.structure, points, part, weight, k)
-            weak = model.family.default_prior(Conjugate(), moments._replace(seen=0 * moments.seen), False)
-            statistics = ByBlock(np.bincount(part, weight, k), (moments,))
-            starts.append(starting_point(model.twin, statistics, GenerativePrior(Dirichlet(2.0), (weak,))))
-        return starts
+            found.append(ByBlock(np.bincount(part, weight, k), (moments,)))
+        weak = GenerativePrior(Dirichlet(2.0), (model.family.weak_prior(k),))
+        starts = starting_point(model.twin, jax.tree.map(lambda *parts: np.stack(parts), *found), weak)
+        return [{name: value[at] for name, value in starts.items()} for at in range(n_starts)]
 
     def relabelled(self, draws: Params, peak: Params) -> Params:
         return self._mixture.relabelled(draws, peak)

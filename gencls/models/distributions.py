@@ -15,6 +15,15 @@ from gencls.sparse import log_multinomial_coefficient, missing_as_zero
 MOST_MARGINAL_CELLS = 2**20  # In the covariances of the rows that are marginalised at once.
 
 
+class Compound(dist.Distribution):
+    """Classes that are built from others, whose densities they combine."""
+
+    support = constraints.real_vector
+
+    def by_class(self, X: Any, skip_missing: bool) -> Any:
+        raise NotImplementedError
+
+
 class ByClass(dist.Distribution):
     """Row i follows `classes[y[i]]`, where `classes` has one batch entry per class.
 
@@ -85,6 +94,10 @@ class MultivariateNormal(dist.Distribution):
         batch_shape = jnp.broadcast_shapes(self.loc.shape[:-1], self.covariance_matrix.shape[:-2])
         super().__init__(batch_shape, self.covariance_matrix.shape[-1:], validate_args=False)
 
+    @property
+    def mean(self) -> Any:
+        return self.loc
+
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
         noise = jax.random.normal(key, self.shape(sample_shape))
         return self.loc + jnp.einsum("...ij,...j->...i", linalg.cholesky(self.covariance_matrix), noise)
@@ -119,6 +132,8 @@ def of_own_class(by_class: Any, y: Any) -> Any:
 
 def log_density_by_class(classes: dist.Distribution, X: Any, skip_missing: bool = False) -> Any:
     """log p(x | y = k), shape (n, K); with `skip_missing`, the marginal of the cells that are not NaN."""
+    if isinstance(classes, Compound):
+        return classes.by_class(X, skip_missing)
     if isinstance(classes, SideBySide):
         return sum(log_density_by_class(block, part, skip_missing) for block, part in classes.split(X))
     if isinstance(classes, Counts):

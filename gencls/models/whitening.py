@@ -37,7 +37,7 @@ class WhitenedMatrix(_ByMatrices):
         value = value if left is None else left.T @ value  # Its columns are orthonormal.
         if right is None:
             return value
-        return value / right if right.ndim == 1 else jnp.linalg.solve(right.T, value.T).T
+        return value / right if right.ndim == 1 else value @ jnp.linalg.inv(right)
 
     def log_abs_det_jacobian(self, u: Any, value: Any, intermediates: Any = None) -> Any:
         return 0.0  # A constant, which no solver needs.

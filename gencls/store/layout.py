@@ -8,14 +8,25 @@ from gencls.fitted.fit import Fitted
 from gencls.fitted.generative_model import GenerativeModel
 from gencls.fitted.ledger import Ledger, Seen, Totals, Unfinished
 from gencls.fitted.logistic_model import LogisticModel
+from gencls.fitted.mixture_model import DiscriminantModel, MixtureModel
 from gencls.fitted.model import Model
-from gencls.fitted.normal_model import MixtureModel, NormalModel
+from gencls.fitted.normal_model import NormalModel
 from gencls.fitted.program_model import ProgramModel
+from gencls.fitted.student_model import StudentModel
 from gencls.result import Report, Result
 from gencls.store import consistency
 
 MODELS: dict[str, type[Model]] = {
-    model.kind: model for model in (LogisticModel, GenerativeModel, NormalModel, MixtureModel, ProgramModel)
+    model.kind: model
+    for model in (
+        LogisticModel,
+        GenerativeModel,
+        NormalModel,
+        StudentModel,
+        MixtureModel,
+        DiscriminantModel,
+        ProgramModel,
+    )
 }
 COLUMNS = "names", "kinds", "levels", "dummies", "container", "zones", "unseen"
 

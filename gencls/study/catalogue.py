@@ -13,20 +13,24 @@ from gencls.estimators.classifier import Classifier
 from gencls.estimators.gaussian import LDA, QDA, GaussianNB
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
+from gencls.estimators.mixture_discriminant import MixtureDiscriminant
 from gencls.estimators.naive_bayes import NaiveBayes
-from gencls.families.covariance import covariance_types
+from gencls.families.covariance import CODE_OF, CODES, covariance_types, spelled_out
 from gencls.messages import say
 from gencls.study.dataset import StudyData
 from gencls.study.options import one_of, one_or_many, whole_number
 
-MODELS = {
+MODELS: dict[str, Any] = {
     "lr": LogisticRegression,
     "lda": LDA,
     "qda": QDA,
     "gnb": GaussianNB,
     "nb": NaiveBayes,
+    "mda": MixtureDiscriminant,
     "gmm": GaussianMixture,
 }
+MIXTURES = {"gmm": CODES, "mda": list(CODE_OF)}
+"""Each with the covariance types that "all" stands for."""
 
 
 def named_models(data: StudyData, models: Any, n_components: Any, covariance_type: Any) -> dict[str, Any]:
@@ -40,14 +44,14 @@ def named_models(data: StudyData, models: Any, n_components: Any, covariance_typ
     for name, model in entries:
         if not isinstance(model, str):
             pairs.append((name or _name_of(_checked(model)), _checked(model)))
-        elif (key := one_of("model", model, list(MODELS))) != "gmm":
+        elif (key := one_of("model", model, list(MODELS))) not in MIXTURES:
             pairs.append((name or key, MODELS[key]()))
         else:
             shaped = True
-            pairs += _mixtures(name or key, n_components, covariance_type)
+            pairs += _mixtures(key, name or key, n_components, covariance_type)
     if not shaped and (n_components is not None or covariance_type is not None):
         raise ValueError(
-            say("{n_components} and {covariance_type} apply only to the model 'gmm'. Add it, or drop them.")
+            say("{n_components} and {covariance_type} apply only to 'gmm' and 'mda'. Add one, or drop them.")
         )
     if not pairs:
         raise ValueError("models is empty. Give at least one, or leave it out for the default.")
@@ -73,16 +77,23 @@ def _default_models(data: StudyData, n_components: Any) -> list[str]:
     return ["lr", "lda", "qda", "gnb", *(["nb"] if mixed else [])]
 
 
-def _mixtures(name: str, n_components: Any, covariance_type: Any) -> list[tuple[str, Any]]:
+def _mixtures(key: str, name: str, n_components: Any, covariance_type: Any) -> list[tuple[str, Any]]:
+    if n_components is None and key == "mda":
+        if covariance_type is None:
+            return [(name, MixtureDiscriminant())]
+        n_components = MixtureDiscriminant().n_components
     if n_components is None:
         raise ValueError(
             "Give class labels to compare classifiers, or a number of components to compare mixtures."
         )
     counts = [whole_number("n_components", count, 1) for count in one_or_many("n_components", n_components)]
     given = one_or_many("covariance_type", "full" if covariance_type is None else covariance_type)
-    shapes = [one_of("covariance_type", shape, covariance_types()) for shape in given]
+    known = covariance_types() if key == "gmm" else MIXTURES[key]
+    shapes = spelled_out(
+        (one_of("covariance_type", shape, [*known, "all"]) for shape in given), MIXTURES[key]
+    )
     return [
-        (f"{name}({count}, {shape})", GaussianMixture(count, covariance_type=shape))
+        (f"{name}({count}, {shape})", MODELS[key](count, covariance_type=shape))
         for shape, count in product(shapes, counts)
     ]
 
@@ -99,9 +110,9 @@ def _checked(model: Any) -> Any:
 def _name_of(model: Any) -> str:
     if isinstance(model, Classifier):
         return getattr(model.program, "__name__", "program")
-    if isinstance(model, GaussianMixture):
-        return f"gmm({model.n_components}, {model.covariance_type})"
     key, kind = next((key, kind) for key, kind in MODELS.items() if isinstance(model, kind))
+    if key in MIXTURES:
+        return f"{key}({model.n_components}, {model.covariance_type})"
     given, usual = model.get_params(), kind().get_params()
     changed = [
         setting_name(name, given[name])

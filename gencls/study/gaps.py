@@ -15,6 +15,7 @@ LOCATIONS = (
     "mu",
     "coef",
     "intercept",
+    "1 / df",
 )  # These may be zero, so their unit is at least one standard deviation.
 MOST_PARAMETERS_TO_WHITEN = 100
 

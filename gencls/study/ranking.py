@@ -10,9 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gencls.analytic.partitions import sharing_partitions
 from gencls.checks import listing
-from gencls.estimators.access import fit_of
+from gencls.estimators.access import criteria_of, fit_of
 from gencls.estimators.mixture import GaussianMixture
 from gencls.exceptions import DegenerateFitWarning
+from gencls.families.covariance import spelled_out
 from gencls.progress import progress
 
 
@@ -26,12 +27,13 @@ def rank_mixtures(
 ) -> pd.DataFrame:
     """Fit a mixture to X, shape (n, d), for each component count and covariance type, and rank them by BIC.
 
-    `settings` go to `GaussianMixture`. The result has a row for each, best first: `n_components`,
-    `covariance_type`, `bic`, `aic`, `log_likelihood`, `n_parameters`, `converged`, `degenerate`, and the
-    fitted mixture as `model`. A degenerate fit comes last, since its likelihood is unbounded.
+    The type `"all"` stands for the 14 codes, and `settings` go to `GaussianMixture`. The result has a row
+    for each, best first: `n_components`, `covariance_type`, `bic`, `icl`, `aic`, `log_likelihood`,
+    `n_parameters`, `converged`, `degenerate`, and the fitted mixture as `model`. A degenerate fit comes last,
+    since its likelihood is unbounded. `plots.mixture_criteria` draws it.
     """
     counts = list(n_components) if isinstance(n_components, Iterable) else [n_components]
-    types = [covariance_type] if isinstance(covariance_type, str) else list(covariance_type)
+    types = spelled_out([covariance_type] if isinstance(covariance_type, str) else covariance_type)
     if not counts or not types:
         raise ValueError("n_components and covariance_type must each hold at least one value.")
     rows: list[dict[str, Any]] = []
@@ -50,8 +52,7 @@ def rank_mixtures(
                 {
                     "n_components": count,
                     "covariance_type": kind,
-                    "bic": model.bic(X, sample_weight),
-                    "aic": model.aic(X, sample_weight),
+                    **criteria_of(model, X, sample_weight),
                     "log_likelihood": model.report_.log_likelihood,
                     "n_parameters": model.n_parameters_,
                     "converged": model.report_.converged,

@@ -316,7 +316,7 @@ FIT = "fit data.csv --target kind -o model --model"
         (f"{FIT} lda --lam 1", "no effect on the MLE"),
         (f"{FIT} lda --steps 5", "name the --solver"),
         (f"{FIT} lda --solver lbfgs --chains 2", "--chains is not a setting of the solver lbfgs"),
-        (f"{FIT} lda --components 2", "are for --model gmm"),
+        (f"{FIT} lda --components 2", "--components is for --model gmm or mda"),
         ("fit penguins --model lr -o model", "row 4: column 'bill_length_mm' has no value"),
         (f"{FIT} gmm", "--components"),
         (f"{FIT} lda --n-init 2", "--n-init is for --model gmm"),

@@ -18,7 +18,7 @@ class EMRoute(Route[EM]):
 
     def run(self, plan: Plan) -> Result:
         plan = with_twin(plan)
-        return plan.climber(plan.model.prior).best_of(plan.starts, self.settings)
+        return plan.climb(plan.model.prior, self.settings)
 
 
 register("em", EMRoute(EM()))

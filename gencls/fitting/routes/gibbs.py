@@ -39,7 +39,10 @@ class GibbsRoute(Route[Gibbs]):
     def _obstacle_in_rows(self, plan: GenerativePlan) -> str | None:
         if plan.data.batches.place is Place.PROCESSES:
             return "it cannot draw for rows that are spread over processes"
-        n_classes, is_sparse = len(plan.data.classes), plan.data.schema.container == "sparse"
+        n_classes, is_sparse = (
+            len(plan.data.classes) * plan.components_each,
+            plan.data.schema.container == "sparse",
+        )
         width = 1 if is_sparse else plan.data.schema.width
 
         def totals(batch: Batch) -> np.ndarray:
@@ -64,7 +67,7 @@ class GibbsRoute(Route[Gibbs]):
         size = sum(int(np.prod(shape)) for shape in model.shapes.values())
         require_room(self.settings.chains * self.settings.draws, size)
         # Where most rows have no label, a chain from anywhere else could settle on a negligible local peak.
-        peak = plan.peak() if census.weight[-1] > census.counts.sum() else None
+        peak = plan.peak() if plan.has_components or census.weight[-1] > census.counts.sum() else None
         try:
             with one_blas_thread, np.errstate(divide="raise", over="raise", invalid="raise"):
                 result = self._sample(plan, peak.params if peak else None)
@@ -129,7 +132,7 @@ def _holes_to_draw(plan: GenerativePlan, batch: Batch) -> np.ndarray:
 
 def _rows(plan: GenerativePlan, incomplete: bool) -> Batches:
     return plan.data.batches.where(
-        lambda batch: ((batch.y < 0) | (_holes_to_draw(plan, batch) > 0)) == incomplete
+        lambda batch: ((batch.y < 0) | (_holes_to_draw(plan, batch) > 0) | plan.has_components) == incomplete
     )
 
 
