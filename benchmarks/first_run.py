@@ -31,6 +31,8 @@ gencls.LDA(method="bayes").fit(X, y).predict_proba(X)""",
 X, y = load_bundled("wine")
 compare(X, y.mask(y.index % 10 == 3))""",
     "`rank_mixtures`, 24 models of iris": 'gencls.rank_mixtures(load_bundled("iris")[0], random_state=0)',
+    "`rank_mixtures`, all 126 models of iris": """
+gencls.rank_mixtures(load_bundled("iris")[0], range(1, 10), "all", random_state=0)""",
     "two learning curves on 30 categorical columns": """
 X, y = load_bundled("breast_cancer")
 X = X.apply(pd.cut, bins=4, labels=list("abcd"))

@@ -1,4 +1,4 @@
-"""When does LR beat LDA, and when does it lose? What does separation do to LR, and what cures it?"""
+"""When does LR beat LDA, and do heavy tails let LDA catch up? What does separation do to LR, and what cures it?"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -24,6 +24,7 @@ from gencls import LDA, Classifier, LogisticRegression, priors
 
 N_CLASSES = 2
 FEWEST = 10
+ROBUST = 'LDA(df="auto")'
 LAMS = np.logspace(-8, 0, 5)
 
 
@@ -52,8 +53,8 @@ def how_it_went(model: Any) -> dict[str, bool]:
 
 def measure(seed: int, quick: bool) -> Iterator[dict[str, Any]]:
     rng = np.random.default_rng(seed)
-    both = {"LDA": LDA(), "LR": LogisticRegression()}
-    contests = {"Cauchy": both | {"Student-t": Classifier(student_t, method="map")}, "Gaussian": both}
+    rivals = {"LDA": LDA(), "LR": LogisticRegression(), ROBUST: LDA(df="auto")}
+    contests = {"Cauchy": rivals | {"t by column": Classifier(student_t, method="map")}, "Gaussian": rivals}
     for classes, models in contests.items():
         for repeat in range(6 if quick else 60):
             X_test, y_test = simulate(classes, 10_000, rng)
@@ -102,9 +103,9 @@ def findings(table: pd.DataFrame) -> Iterator[str]:
     for (classes, per_class), rows in contests.groupby(["classes", "per_class"]):
         separated = rows.loc[rows["model"] == "LR", "separated"]
         yield f"  {classes}, {per_class} a class: {standings(rows, 'model', 'error')}."
-        if rows["model"].nunique() > 2:
-            errors = rows.pivot(index="repeat", columns="model", values="error")
-            yield f"    {verdict(errors[['LDA', 'LR']])}."
+        errors = rows.pivot(index="repeat", columns="model", values="error")
+        for pair in ["LDA", "LR"], [ROBUST, "LR"], [ROBUST, "LDA"]:
+            yield f"    {verdict(errors[pair])}."
         if separated.any():
             yield f"    {separated.sum()} of {len(separated)} samples are separated, so LR has no MLE."
     yield f"LR's ‖θ‖ at λ = {', '.join(f'{lam:g}' for lam in LAMS[::-1])}."

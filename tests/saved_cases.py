@@ -21,6 +21,7 @@ from gencls import (
     GaussianMixture,
     GaussianNB,
     LogisticRegression,
+    MixtureDiscriminant,
     NaiveBayes,
     priors,
     solvers,
@@ -124,6 +125,18 @@ CASES = {
         for kind in ("full", "tied", "diag", "spherical")
     },
     **{f"labels_{kind}": _labelled(names) for kind, names in LABELS.items()},
+    **{f"structure_{code}": Case(QDA(covariance_type=code), X, Y) for code in ("VEI", "EEE", "EVE")},
+    "structure_bayes": Case(QDA(covariance_type="VEV", method="bayes", solver=FEW_DRAWS), X, Y),
+    "mixture_structure": Case(GaussianMixture(3, covariance_type="EEV", n_init=2, method="map"), CLUSTERS),
+    "student_fixed": Case(QDA(df=4, covariance_type="diag"), with_holes(X), SOME_LABELS),
+    "student_shared": Case(LDA(df="auto", method="bayes", solver=FEW_DRAWS), X, Y),
+    "student_own": Case(QDA(df="auto", method="map"), IDLE, Y),
+    "discriminant_tied": Case(
+        MixtureDiscriminant(3, covariance_type="tied", n_init=2), CLUSTERS, np.arange(150) % 2
+    ),
+    "discriminant_gibbs": Case(
+        MixtureDiscriminant(method="bayes", solver=solvers.Gibbs(20, 10, 2)), MIXED, NAMES
+    ),
     "mixture_nuts": Case(
         GaussianMixture(3, covariance_type="diag", n_init=2, method="bayes", solver=SHORT_NUTS), CLUSTERS
     ),

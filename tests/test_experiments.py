@@ -56,7 +56,8 @@ def test_a_prior_matters_most_when_rows_are_few(run):
 def test_heavy_tails_need_the_student_t_and_separation_needs_a_prior(run):
     table = run("3_cauchy_and_separation")
     error = table.groupby(["classes", "model"])["error"].mean()
-    assert error["Cauchy", "Student-t"] < min(error["Cauchy", "LR"], error["Cauchy", "LDA"])
+    for robust in "t by column", 'LDA(df="auto")':
+        assert error["Cauchy", robust] < min(error["Cauchy", "LR"], error["Cauchy", "LDA"])
     assert 0.8 * norm.cdf(-np.sqrt(8)) < error["Gaussian", "LDA"] < 0.02
     norms = table.groupby(["separated", "lam"])["norm"].median()
     assert norms[True].is_monotonic_decreasing

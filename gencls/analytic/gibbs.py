@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from gencls.analytic import simplex
-from gencls.analytic.family import Conjugate
+from gencls.analytic.family import ConditionallyConjugate
 from gencls.analytic.generative import NO_MEAN, ByBlock, Twin
 from gencls.analytic.steps import Steps, draw_classes
 from gencls.compute.matrix import Matrix
@@ -35,7 +35,7 @@ def possible_classes(y: np.ndarray, n_classes: int) -> np.ndarray:
 def _steps(twin: Twin, Z: Matrix) -> list[Steps]:
     steps, start = [], 0
     for family in twin.families:
-        assert isinstance(family, Conjugate)
+        assert isinstance(family, ConditionallyConjugate)
         steps.append(family.gibbs_steps(Z[:, start : start + family.width]))
         start += family.width
     return steps

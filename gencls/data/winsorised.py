@@ -8,6 +8,7 @@ from gencls.compute.batches import Batch, Batches, stack
 from gencls.data.units import Units
 
 MOST_ROWS = 20_000
+NEGLIGIBLE = 1e-4
 REACH = 10.0  # In median deviations. For a normal column that is 6.7 standard deviations.
 
 
@@ -18,6 +19,8 @@ def some_rows(rows: Batches, n_rows: int) -> Batch:
 
 def winsorised(units: Units, sample: Batch) -> Units:
     """A column with cells out of REACH gets the mean and the spread that it has with those pulled in."""
+    if not _is_redundancy_real(units, sample):
+        units = Units(units.centre, units.scale, np.union1d(units.kept, units.redundant))
     centre, scale = units.centre.copy(), units.scale.copy()
     for j in units.kept:
         is_seen = ~np.isnan(sample.X[:, j])
@@ -38,6 +41,16 @@ def winsorised(units: Units, sample: Batch) -> Units:
     return replace(
         units, centre=centre, scale=scale, loadings=units.loadings * scale[units.kept] / units.kept_scale
     )
+
+
+def _is_redundancy_real(units: Units, sample: Batch) -> bool:
+    """Beside one row that is wild in every column, all the others look like rounding."""
+    if len(units.redundant) == 0:
+        return True
+    cells = sample.X[:, units.redundant]
+    implied = (units.centre + units.offsets(units.standardise(sample.X)))[:, units.redundant]
+    gaps = np.ma.masked_equal(np.abs(cells - np.median(cells, 0)), 0)
+    return bool((np.median(np.abs(implied - cells), 0) <= NEGLIGIBLE * np.ma.median(gaps, 0)).all())
 
 
 def _median(values: np.ndarray, weight: np.ndarray) -> float:

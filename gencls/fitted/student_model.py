@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from gencls.compute.batches import Batches
+from gencls.data.schema import Schema
 from gencls.data.winsorised import some_rows
 from gencls.families.family import Rows
 from gencls.families.normal import Normal
@@ -48,6 +49,13 @@ class StudentModel(NormalModel):
         if self.tails.df is None and isinstance(self.prior.pi, Flat):
             return replace(problem, coordinates=problem.coordinates | {"df": FoldedDegrees()})
         return problem
+
+    def publish_changes(self, changes: Params, schema: Schema) -> Params:
+        """Degrees of freedom that lie on a bound cannot move, which is not to say that they are certain."""
+        found = super().publish_changes(changes, schema)
+        if "df" in found:
+            found["df"] = np.where(np.abs(found["df"]).max(0) < 1e-5, np.nan, found["df"])
+        return found
 
     def stand_in(self, rows: Batches, compressed: Rows | None) -> Rows:
         X, y, weight = some_rows(rows, rows.fold(lambda batch: len(batch.y)))

@@ -14,6 +14,7 @@ from gencls.fitting import generative_prior
 from gencls.fitting.generative import ROUGH_EM, GenerativePlan
 from gencls.hyperparameters import Dirichlet, GenerativePrior
 from gencls.priors import Conjugate
+from gencls.result import Params
 from gencls.settings import Prior
 
 
@@ -44,7 +45,11 @@ class PilotedPlan(GenerativePlan):
         return generative_prior.filled_in(settings, [found], self.data.census.is_labelled, self.goal.method)
 
     @cached_property
+    def pilot(self) -> Params:
+        return self.climb(self.weak_prior, ROUGH_EM).params
+
+    @cached_property
     @in_float64
     def _pilot_moments(self) -> Moments:
-        scorer, _, sums = self.labelled_rows.expect(self.climb(self.weak_prior, ROUGH_EM).params)
+        scorer, _, sums = self.labelled_rows.expect(self.pilot)
         return to_host(self._as_moments(self.outline.twin.statistics(scorer, sums).blocks[0]))

@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from gencls.analytic import normal_rows
 from gencls.analytic.generative import ByBlock, starting_point
 from gencls.analytic.moments import Moments
 from gencls.analytic.student import Expected
@@ -15,10 +16,15 @@ from gencls.fitted.student_model import StudentModel
 from gencls.fitting.assignment import AllNormal
 from gencls.fitting.generative import ROUGH_EM, GenerativeRecipe
 from gencls.fitting.piloted import PilotedPlan
+from gencls.hyperparameters import GenerativePrior
+from gencls.priors import Conjugate
 from gencls.result import Params
+from gencls.settings import Prior
 from gencls.tails import Tails
 
 FARTHEST_START = 3.0  # For a class's mean, in working units.
+FARTHEST_MEAN = 4.0  # Its squared distance for each column, under the prior.
+NO_PULL = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +39,24 @@ class StudentRecipe(GenerativeRecipe):
 
 class StudentPlan(PilotedPlan):
     _model_type = StudentModel
+
+    @cached_property
+    def weak_prior(self) -> GenerativePrior:
+        weak = super().weak_prior
+        return weak._replace(blocks=(weak.blocks[0]._replace(kappa=NO_PULL),))
+
+    def prior_from(self, settings: Prior | None) -> GenerativePrior:
+        """A normal prior on the means would sooner write off a small, distant class than follow it."""
+        prior = super().prior_from(settings)
+        if not isinstance(settings, Conjugate) or settings.kappa is not None:
+            return prior
+        (tuned,), structure = prior.blocks, self.family.structure
+        classes = normal_rows.factor(structure, self.pilot["mu"], self.pilot[structure.site])
+        farthest = normal_rows.distances(structure, classes, tuned.mean[None], 0).squared.max()
+        allowed = FARTHEST_MEAN * len(tuned.mean)
+        if tuned.kappa * farthest <= allowed:
+            return prior
+        return super().prior_from(replace(settings, kappa=float(allowed / farthest)))
 
     @cached_property
     def starts(self) -> list[Params]:

@@ -38,8 +38,8 @@ def compare(
         X: An array or a pandas or polars frame, shape (n, d). Text columns and missing cells are welcome.
         y: Labels, shape (n,). A missing one marks an unlabelled row. Without `y`, mixtures are
             compared by held-out log density.
-        models: Names (`lr`, `lda`, `qda`, `gnb`, `nb`, `gmm`) or gencls estimators, as a list or as a
-            dict by display name. Default: the first four, and `nb` if a column is not a plain number.
+        models: Names (`lr`, `lda`, `qda`, `gnb`, `nb`, `mda`, `gmm`) or gencls estimators, as a list or
+            as a dict by display name. Default: the first four, and `nb` if a column is not a number.
         methods: Any of `mle`, `map` and `bayes`. Default: all three.
         priors: `"default"`, `"gaussian"`, `"conjugate"` or prior objects, each used for both MAP and Bayes.
             If left out, MAP runs under the Gaussian prior and the default, and Bayes under the default.
@@ -50,8 +50,8 @@ def compare(
         test: `(X_test, y_test)` or `(X_test, y_test, weights)` to score on in place of folds;
             for mixtures, `X_test` will do.
         train_sizes: Sizes for learning curves: whole numbers of rows, or fractions of a training set.
-        n_components: The number of components of `gmm`, or several.
-        covariance_type: `full` (default), `tied`, `diag` or `spherical` for `gmm`, or several.
+        n_components: The number of components of `gmm`, or of each class of `mda`; or several.
+        covariance_type: For `gmm` or `mda`: one that it takes, several, or `"all"`. Default: `full`.
         sampler: The solver for posteriors that have no closed form. Default: a short run of Gibbs, HMC
             or NUTS, whichever `"auto"` would take.
         sample_weight: Row weights for fitting and scoring, shape (n,).

@@ -421,3 +421,39 @@ def test_predict_guesses_neither_a_date_nor_a_time_zone(run):
         done = run("predict model new.csv")
         assert (done.status, done.out) == (2, "")
         assert f"line 3: '{cell}' in column 'when' is not clearly a date" in done.err
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("qda --covariance-type vev --df 4", gencls.QDA(covariance_type="VEV", df=4)),
+        ("lda --df auto", gencls.LDA(df="auto")),
+        (
+            "mda --components 3 --covariance-type tied --n-init 2",
+            gencls.MixtureDiscriminant(3, covariance_type="tied", n_init=2),
+        ),
+    ],
+    ids=["qda", "lda", "mda"],
+)
+def test_options_reach_the_models_that_are_not_normal(run, monkeypatch, options, expected):
+    saved = []
+    monkeypatch.setattr(type(expected), "save", lambda model, path: saved.append(model))
+    assert run(f"fit iris -o model --model {options}").status == 0
+    assert saved[0].get_params() == expected.get_params() | {"random_state": 0}
+
+
+def test_compare_has_a_row_for_each_variant(run):
+    assert (
+        run(
+            "compare iris --model lda,qda --df none,4 --covariance-type EII --method mle --folds 2 -o out"
+        ).status
+        == 0
+    )
+    assert pd.read_csv("out/results.csv")["model"].tolist() == [
+        "lda",
+        "lda(df=4)",
+        "qda(covariance_type=EII)",
+        "qda(covariance_type=EII, df=4)",
+    ]
+    assert "--df is for --model lda or qda" in run("compare iris --df 4").err
+    assert "--df takes a positive number" in run("compare iris --model lda --df 0").err

@@ -14,7 +14,16 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import gencls
-from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, NaiveBayes, solvers
+from gencls import (
+    LDA,
+    QDA,
+    GaussianMixture,
+    GaussianNB,
+    LogisticRegression,
+    MixtureDiscriminant,
+    NaiveBayes,
+    solvers,
+)
 
 MODELS = {
     "lr": (LogisticRegression(), overlapping()),
@@ -23,8 +32,12 @@ MODELS = {
     "gnb": (GaussianNB(), overlapping()),
     "gnb_shared": (GaussianNB(shared_variance=True), overlapping()),
     "nb": (NaiveBayes(families={"visits": "poisson"}), mixed_table()),
+    "structure": (QDA(covariance_type="VEI"), overlapping()),
+    "student": (LDA(df=8), overlapping()),
+    "mda": (MixtureDiscriminant(3, covariance_type="diag", n_init=2), (clusters()[0], np.arange(150) % 2)),
     "gmm": (GaussianMixture(3, covariance_type="diag", n_init=2), clusters()),
 }
+ONLY_BY_STEPS = "student", "mda", "gmm"
 GENERIC = [
     ("mle", "lbfgs"),
     ("map", "lbfgs"),
@@ -46,12 +59,18 @@ SHORTER = {
 
 def cases():
     for name in MODELS:
-        analytic = {"lr": [], "gmm": [("mle", "em"), ("map", "em")]}.get(
-            name, [("mle", "closed_form"), ("map", "closed_form"), ("bayes", "closed_form"), ("map", "em")]
-        )
+        analytic = {
+            "lr": [],
+            "structure": [("mle", "closed_form"), ("map", "closed_form"), ("map", "em")],
+            **{climbing: [("mle", "em"), ("map", "em")] for climbing in ONLY_BY_STEPS},
+        }.get(name, [("mle", "closed_form"), ("map", "closed_form"), ("bayes", "closed_form"), ("map", "em")])
         # Sharing its variances changes only a shape in a program that is covered in full.
         generic = [("map", "lbfgs"), ("bayes", "laplace")] if name == "gnb_shared" else GENERIC
-        for method, solver in analytic + generic + [("bayes", "gibbs")] * (name != "lr"):
+        if name in ("structure", "student", "mda"):  # No solver knows a model, so a few stand for all.
+            generic = [("map", "lbfgs"), ("mle", "adam")] + [("bayes", "hmc")] * (name != "mda")
+        for method, solver in (
+            analytic + generic + [("bayes", "gibbs")] * (name not in ("lr", "structure", "student"))
+        ):
             is_quick = (method, solver) in analytic or (name == "lr" and solver != "nuts")
             yield pytest.param(
                 (name, method, solver),
@@ -143,7 +162,7 @@ def test_contract(case, compilations, tmp_path):
             np.exp(model.predict_joint_log_proba(X) - model.score_samples(X)[:, None]), proba, atol=1e-12
         )
 
-    if solver == "em" and name != "gmm":  # With nothing missing, EM is the closed form.
+    if solver == "em" and name not in ONLY_BY_STEPS:  # With nothing missing, EM is the closed form.
         assert_allclose(proba, clone(model).set_params(solver="closed_form").fit(X, y).predict_proba(X))
 
     compilations.clear()

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
+from scipy.stats import chi2, f
 
 from gencls.data.cells import NUMBER
 from gencls.data.order import warn_of_row_order
@@ -17,13 +18,11 @@ from gencls.study.figures import style
 from gencls.study.options import whole_number
 from gencls.text import for_matplotlib
 
-# In two dimensions the squared Mahalanobis distance is χ²(2), so this radius holds 95% of a normal.
-RADIUS = np.sqrt(-2 * np.log(0.05))
 INK = "#222222"
 
 
 def decision_regions(estimator: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Where each class is predicted, with the ellipse that holds 95% of each Gaussian class.
+    """Where each class is predicted, with the ellipse that holds 95% of each class or component.
 
     `estimator` was fitted to two numeric features. `X` (n, 2) is drawn as points, coloured by `y` (n,).
     """
@@ -35,9 +34,9 @@ def decision_regions(estimator: Any, X: Any, y: Any = None, *, ax: Axes | None =
             ax.contourf(plane.xs, plane.ys, lead, [0, np.inf], colors=[style.colour(index)], alpha=0.16)
     _draw_boundary(ax, plane, scores, linewidths=1.0)
     keys = {}
-    for index, (mean, covariance) in enumerate(_gaussians(estimator)):
-        variances, directions = np.linalg.eigh(covariance)
-        height, width = 2 * RADIUS * np.sqrt(variances.clip(0))
+    for index, mean, matrix in _ellipses(estimator):
+        variances, directions = np.linalg.eigh(matrix)
+        height, width = 2 * np.sqrt(variances.clip(0))
         angle = np.degrees(np.arctan2(directions[1, 1], directions[0, 1]))
         ax.add_patch(
             Ellipse(tuple(mean), width, height, angle=angle, fill=False, color=style.colour(index), lw=1.5)
@@ -149,13 +148,14 @@ def _draw_boundary(ax: Axes, plane: _Plane, scores: np.ndarray, **look: Any) -> 
             ax.contour(plane.xs, plane.ys, np.ma.array(lead, mask=rival_is_earlier), [0], colors=INK, **look)
 
 
-def _gaussians(estimator: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each class's mean (2,) and covariance (2, 2), if the model is one of the Gaussian ones."""
+def _ellipses(estimator: Any) -> list[tuple[int, np.ndarray, np.ndarray]]:
+    """The class, centre and matrix of each ellipse that holds 95% of a normal or a Student-t in the model."""
     params = estimator.params_
     # A user's program may give these names to something that is not a normal's mean and covariance.
-    if hasattr(estimator, "program") or np.shape(params.get("mu", 0))[1:] != (2,):
+    if hasattr(estimator, "program") or np.shape(params.get("mu", 0))[1:][-1:] != (2,):
         return []
-    mu = params["mu"]
-    if "Sigma" in params:
-        return list(zip(mu, np.broadcast_to(params["Sigma"], (len(mu), 2, 2)), strict=True))
-    return list(zip(mu, map(np.diag, np.broadcast_to(params["var"], mu.shape)), strict=True))
+    mu, df = params["mu"], params.get("df", getattr(estimator, "df", None))
+    spread = params["Sigma"] if "Sigma" in params else params["var"][..., None] * np.eye(2)
+    squared_radius = chi2.ppf(0.95, 2) if df is None else 2 * f.ppf(0.95, 2, np.reshape(df, (-1, 1, 1)))
+    matrices = np.broadcast_to(squared_radius * spread, (*mu.shape, 2))
+    return [(at[0], mu[at], matrices[at]) for at in np.ndindex(mu.shape[:-1])]
