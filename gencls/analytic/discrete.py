@@ -10,13 +10,16 @@ from jax.experimental.sparse import BCOO
 from jax.scipy.special import gammaln, xlogy
 
 from gencls.analytic import simplex
-from gencls.analytic.discrete_steps import CountSteps, PoissonSteps
+from gencls.analytic.discrete_steps import CountSteps, FlagSteps, PoissonSteps
 from gencls.analytic.family import Conjugate
+from gencls.analytic.steps import Steps
 from gencls.arrays import namespace
 from gencls.compute.matrix import Matrix
 from gencls.hyperparameters import Dirichlet, Flat, Gamma, Penalty
 from gencls.result import Params
-from gencls.sparse import log_multinomial_coefficient, missing_as_zero
+from gencls.sparse import cellwise, log_multinomial_coefficient, missing_as_zero
+
+ROUNDED_SUM = 1e-13  # How far two sums of the same weights may differ, in relative terms.
 
 
 class Tally(NamedTuple):
@@ -99,8 +102,39 @@ class Categorical(_OnSimplex):
         counts = membership.mT @ self._indicators(X)
         return Tally(counts.reshape(*counts.shape[:-1], self.width, self.n_levels), 0.0)
 
-    def gibbs_steps(self, X: Matrix) -> CountSteps:
+    def gibbs_steps(self, X: Matrix) -> Steps:
         return CountSteps.of_levels(self.site, X, self.n_levels)
+
+
+@dataclass(frozen=True)
+class SparseBernoulli(Categorical):
+    """Two levels, read from the cells that are not zero. The zeros are what is left over."""
+
+    runs_in_numpy = False
+
+    def _ones_and_others(self, X: Any) -> tuple[Any, Any]:
+        """The latter marks missing cells too."""
+        return cellwise(lambda x: 1.0 * (x == 1), X), cellwise(lambda x: 1.0 * (x != 0), X)
+
+    def log_density(self, scorer: Any, X: Any, most_missing: int) -> tuple[Any, Any]:
+        ones, others = self._ones_and_others(X)
+        parts = zip(
+            _log_factors(jnp.ones(self.width), scorer[..., 0]),
+            _log_factors(others, scorer[..., 0]),
+            _log_factors(ones, scorer[..., 1]),
+            strict=True,
+        )
+        log_product, zeros = (if_empty - not_zero + one for if_empty, not_zero, one in parts)
+        return log_product, zeros
+
+    def sums(self, scorer: Any, X: Any, membership: Any, most_missing: int) -> Tally:
+        ones, others = ((part.T @ membership).T for part in self._ones_and_others(X))
+        total = membership.sum(0)[:, None]
+        zeros = jnp.where(total - others > ROUNDED_SUM * total, total - others, 0.0)
+        return Tally(jnp.stack([zeros, ones], -1), 0.0)
+
+    def gibbs_steps(self, X: Matrix) -> FlagSteps:
+        return FlagSteps(self.site, X)
 
 
 @dataclass(frozen=True)

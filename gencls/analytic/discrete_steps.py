@@ -61,6 +61,31 @@ class CountSteps(Steps[Dirichlet, Dirichlet]):
         return (self.counts @ log_probs.T).T.reshape(*probs.shape[:2], len(self.constant)) + self.constant
 
 
+class FlagSteps(Steps[Dirichlet, Dirichlet]):
+    """For sparse Bernoulli columns. `others` marks the cells that are one or missing."""
+
+    def __init__(self, site: str, X: Matrix) -> None:
+        self.site, self.ones, self.others = site, (X == 1).astype(float), (X != 0).astype(float)
+
+    def before_rows(self, prior: Dirichlet, n_classes: int) -> Dirichlet:
+        return Dirichlet(np.full((1, n_classes, self.ones.shape[1], 2), prior.concentration))
+
+    def updated(self, posterior: Dirichlet, membership: np.ndarray) -> Dirichlet:
+        flat = np.concatenate(membership)
+        zeros = np.maximum(flat.sum(1, keepdims=True) - flat @ self.others, 0)
+        counts = np.stack([zeros, flat @ self.ones], -1)
+        return Dirichlet(posterior.concentration + counts.reshape(*membership.shape[:2], -1, 2))
+
+    def draw(self, posterior: Dirichlet, rng: np.random.Generator) -> Params:
+        return {self.site: simplex.draw(posterior.concentration, 1, rng)[0]}
+
+    def log_density(self, params: Params) -> np.ndarray:
+        probs = params[self.site]
+        of_zero, of_one = np.log(np.maximum(np.concatenate(probs), TINY)).T
+        by_row = of_zero.sum(0) - self.others @ of_zero + self.ones @ of_one
+        return by_row.T.reshape(*probs.shape[:2], len(by_row))
+
+
 class PoissonSteps(Steps[Gamma, Gamma]):
     def __init__(self, X: np.ndarray) -> None:
         self.seen, self.counts = (~np.isnan(X)).astype(float), np.nan_to_num(X)

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.utils import Tags
 
 from gencls.estimators.generative import GenerativeClassifier
+from gencls.families.family import FAMILIES
 from gencls.fitting.assignment import ByColumn
 from gencls.settings import Prior
 
@@ -13,13 +14,23 @@ from gencls.settings import Prior
 class NaiveBayes(GenerativeClassifier):
     """Naive Bayes on mixed columns: given the class they are independent, each in its own family.
 
-    It takes the arguments of `LDA`, and `families`: a mapping from column name or position to `"gaussian"`,
-    `"categorical"`, `"bernoulli"`, `"poisson"` or `"multinomial"`, or one of these for every column.
-    By default numbers are Gaussian, booleans Bernoulli, text and categories categorical, and a sparse X
-    multinomial. All multinomial columns form one block of counts.
+    It takes the arguments of `LDA`, and `families`: a mapping from column name or position to a family, or
+    one family for every column. By default numbers are Gaussian, booleans Bernoulli, text and categories
+    categorical, and a sparse X multinomial. A sparse X may also be all Bernoulli.
 
-    `params_` holds `pi` (K,), and for the families present: `mu` and `var` (K, Gaussian columns);
-    `probs_<column>` (K, levels); and `p`, `rate` and `theta` (K, Bernoulli, Poisson and multinomial columns).
+    `params_` holds `pi` (K,), and for each family present these, of shape (K, that family's columns):
+
+    | family | `params_` |
+    |---|---|
+    | `"gaussian"` | `mu`, `var` |
+    | `"categorical"` | `probs_<column>`, of shape (K, levels) |
+    | `"bernoulli"` | `p` |
+    | `"poisson"` | `rate` |
+    | `"multinomial"`, all of whose columns form one block of counts | `theta` |
+    | `"lognormal"` | `lognormal_mu`, `lognormal_var`: those of log x |
+    | `"gamma"` | `gamma_mean`, `gamma_dispersion`, which is 1/shape |
+    | `"negative_binomial"` | `negative_binomial_mean`, `negative_binomial_dispersion`, which is 1/size |
+    | `"student_t"`, with 4 degrees of freedom | `student_t_loc`, `student_t_scale` |
     """
 
     def __init__(
@@ -52,5 +63,7 @@ class NaiveBayes(GenerativeClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.families in (None, "multinomial")
+        lone = FAMILIES.get(self.families) if isinstance(self.families, str) else None
+        tags.input_tags.sparse = self.families is None or bool(lone and lone.takes_sparse)
+        tags.input_tags.positive_only = bool(lone and lone.refuses_negatives)
         return tags

@@ -1,9 +1,10 @@
 """Categorical and Bernoulli columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+import scipy.sparse
 
 from gencls.analytic import discrete
 from gencls.analytic.discrete import Tally
@@ -11,7 +12,7 @@ from gencls.data.cells import FLAG, LEVELS
 from gencls.data.dataset import Dataset, Table
 from gencls.data.labels import places_among
 from gencls.data.schema import Schema
-from gencls.families.counting import OnSimplex
+from gencls.families.counting import OnSimplex, sparse_sample
 from gencls.families.family import Axes
 from gencls.families.records import Record, Shapes, require
 from gencls.families.survey import Earlier, Survey, Surveyed
@@ -59,7 +60,7 @@ class Categorical(OnSimplex):
         return f"probs_of_{self.n_levels}_levels"
 
     @property
-    def density(self) -> families.Categorical:
+    def density(self) -> families.Density:
         return families.Categorical(self.site, len(self.columns), self.n_levels)
 
     @property
@@ -99,10 +100,15 @@ class Categorical(OnSimplex):
 
 @dataclass(frozen=True, eq=False)
 class Bernoulli(Categorical):
+    is_sparse: bool = False
+
     name, rank, usual_for, reads = "bernoulli", 30, (FLAG,), None
+    takes_sparse = True
 
     @classmethod
     def survey(cls, data: Dataset, columns: np.ndarray, earlier: Earlier | None) -> Survey[Self]:
+        if data.schema.container == "sparse":
+            return cls(columns, 2, is_sparse=True)._survey_sparse(data, earlier)
         for j in columns:
             if len(data.schema.levels.get(j, ())) > 2:
                 raise ValueError(
@@ -116,6 +122,14 @@ class Bernoulli(Categorical):
         found = [cls(columns[varying], 2)._surveyed([counts[j] for j in varying])] if len(varying) else []
         return Survey(columns, found, {"counts": counts}, np.where(occurs.any(1), occurs[:, 1], np.nan))
 
+    def _survey_sparse(self, data: Dataset, earlier: Earlier | None) -> Survey[Self]:
+        """Every word of a vocabulary is kept, and the totals are one array of (column, class, level)."""
+        counts = self.tally(data).counts
+        if earlier is not None:
+            counts = counts + earlier.by_class(earlier.totals["counts"].swapaxes(0, 1), self.columns)
+        found = Surveyed(self, Tally(counts[:-1], np.float64(0)), counts[:-1].sum(-1))
+        return Survey(self.columns, [found], {"counts": counts.swapaxes(0, 1)}, np.zeros(len(self.columns)))
+
     @classmethod
     def _sizes(cls, columns: np.ndarray, schema: Schema) -> np.ndarray:
         return np.full(len(columns), 2)
@@ -124,8 +138,17 @@ class Bernoulli(Categorical):
     def site(self) -> str:
         return "probs_of_false_and_true"
 
+    @property
+    def density(self) -> families.Density:
+        return families.SparseBernoulli(self.site, len(self.columns)) if self.is_sparse else super().density
+
+    @property
+    def twin(self) -> discrete.Categorical:
+        return discrete.SparseBernoulli(len(self.columns), self.site, 2) if self.is_sparse else super().twin
+
     def check(self, table: Table) -> None:
-        why = "A Bernoulli column holds only 0 and 1, or False and True. Give it the 'categorical' family."
+        remedy = "Use X > 0, or the 'multinomial'" if self.is_sparse else "Give it the 'categorical'"
+        why = f"A Bernoulli column holds only 0 and 1, or False and True. {remedy} family."
         table.refuse(lambda x: (x != 0) & (x != 1) & ~np.isnan(x), why, self.columns)
 
     def publish(self, params: Params, schema: Schema) -> Params:
@@ -135,6 +158,18 @@ class Bernoulli(Categorical):
         names = zip(self.columns, self.feature_names(schema), strict=True)
         events = [f"{name}={schema.levels[j][1]}" if j in schema.levels else name for j, name in names]
         return {"p": by_class | {"bernoulli_feature": events}}
+
+    def simulate(
+        self, draws: Params, which: np.ndarray, y: np.ndarray, rng: np.random.RandomState
+    ) -> scipy.sparse.csr_array | None:
+        if not self.is_sparse:
+            return None
+        p = draws[self.site][..., 1]
+        return sparse_sample(lambda generator, own: generator.random(own.shape) < own, p, which, y, rng)
+
+    @classmethod
+    def from_record(cls, columns: np.ndarray, record: Record, schema: Schema) -> Self:
+        return replace(super().from_record(columns, record, schema), is_sparse=schema.container == "sparse")
 
 
 def _with_earlier_levels(

@@ -54,6 +54,9 @@ class Family(ABC, Generic[P, S]):
     """The kinds of column that get it by default; "sparse" stands for all of a sparse X."""
     reads: ClassVar[str | None] = NUMBER
     """The kind that its columns are read as, or None for whichever their type suggests."""
+    takes_sparse: ClassVar[bool] = False
+    """Whether it can be the one family of a sparse X."""
+    refuses_negatives: ClassVar[bool] = False
     is_discrete: ClassVar[bool] = True
     needs_every_class: ClassVar[bool] = False
     """Whether the Gaussian prior, too, has no mode for a class that never has a value in a column."""
@@ -141,6 +144,10 @@ class Family(ABC, Generic[P, S]):
     def coordinates(self, rows: Rows, prior: P | Penalty) -> dict[str, Transform]:
         """Whitening, from its own columns of the rows and never from their labels."""
         return {}
+
+    def coordinates_of_mode(self, rows: Rows, prior: P | Penalty) -> dict[str, Transform]:
+        """For a point estimate, which needs no Jacobian and may lie on a boundary."""
+        return self.coordinates(rows, prior)
 
     def inside(self, params: Params) -> Params:
         """With zero probabilities and rates nudged up, since no unconstrained point maps to them."""

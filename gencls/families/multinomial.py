@@ -8,10 +8,9 @@ import scipy.sparse
 
 from gencls.analytic import discrete
 from gencls.analytic.discrete import Tally
-from gencls.compute.matrix import PIECE_CELLS
 from gencls.data.dataset import Dataset, Table
 from gencls.data.schema import Schema
-from gencls.families.counting import OnSimplex
+from gencls.families.counting import OnSimplex, sparse_sample
 from gencls.families.records import Record, Shapes, require_shapes
 from gencls.families.survey import Earlier, Survey, Surveyed
 from gencls.models import families
@@ -23,6 +22,7 @@ class Multinomial(OnSimplex):
     typical_total: int
 
     name, rank, usual_for = "multinomial", 50, ("sparse",)
+    takes_sparse = refuses_negatives = True
     stores: ClassVar = {"typical_total": "typical_total"}
 
     @classmethod
@@ -60,10 +60,8 @@ class Multinomial(OnSimplex):
         self, draws: Params, which: np.ndarray, y: np.ndarray, rng: np.random.RandomState
     ) -> scipy.sparse.csr_array:
         """JAX's multinomial takes memory in the square of the vocabulary."""
-        generator, step = np.random.default_rng(rng.randint(2**31)), max(1, PIECE_CELLS // len(self.columns))
-        spans = (slice(start, start + step) for start in range(0, len(y), step))
-        rows = (generator.multinomial(self.typical_total, draws["theta"][which[at], y[at]]) for at in spans)
-        return scipy.sparse.vstack([scipy.sparse.csr_array(part, dtype=float) for part in rows], "csr")
+        total, theta = self.typical_total, draws["theta"]
+        return sparse_sample(lambda generator, own: generator.multinomial(total, own), theta, which, y, rng)
 
     @classmethod
     def check_totals(cls, totals: Record, columns: np.ndarray, schema: Schema, n_classes: int) -> None:

@@ -12,7 +12,7 @@ from gencls.analytic.discrete import Tally
 from gencls.compute.matrix import extent, widest
 from gencls.data.dataset import Dataset, Table
 from gencls.data.schema import Schema
-from gencls.families.counting import ADD_ONE, Counting
+from gencls.families.counting import ADD_ONE, Counting, refuse_all_but_counts
 from gencls.families.family import Rows
 from gencls.families.records import Record, Shapes, require_shapes
 from gencls.families.survey import Earlier, Survey, Surveyed, regrouped
@@ -26,6 +26,7 @@ class Poisson(Counting[Gamma]):
     means: np.ndarray
 
     name, rank = "poisson", 40
+    refuses_negatives = True
     conjugate_settings = ("poisson_shape", "poisson_rate")
     stores: ClassVar = {"means": "means"}
     prior_type = posterior_type = Gamma
@@ -57,9 +58,7 @@ class Poisson(Counting[Gamma]):
         return discrete.Poisson(len(self.columns))
 
     def check(self, table: Table) -> None:
-        table.refuse_infinite(self.columns)
-        why = "A Poisson column holds whole numbers from 0 up. Give it the 'gaussian' family."
-        table.refuse(lambda x: (x < 0) | (x % 1 > 0), why, self.columns)
+        refuse_all_but_counts(table, self.columns, "Poisson")
 
     def default_prior(self, settings: Conjugate, statistics: Tally, is_labelled: bool) -> Gamma:
         rate = np.ones_like(self.means) * (settings.poisson_rate or 1 / self.means)

@@ -89,14 +89,20 @@ class ByColumn(Assignment):
                 raise ValueError(f"families gives column {column!r} two families, by name and by position.")
         return chosen
 
+    def _of_sparse(self, width: int) -> str:
+        chosen = self._by_position(None, width)
+        name, *others = set(chosen.values()) | ({_usual("sparse")} if len(chosen) < width else set())
+        if others or not FAMILIES[name].takes_sparse:
+            able = " or ".join(name for name in family_names() if FAMILIES[name].takes_sparse)
+            raise TypeError(f"A sparse X is one {able} block. For other families, use X.toarray().")
+        return name
+
     def column_kinds(self, cells: Cells) -> dict[int, str]:
-        chosen = self._by_position(cells.names, cells.values.shape[1])
-        if cells.container == "sparse" and set(chosen.values()) - {_usual("sparse")}:
-            raise TypeError(
-                f"A sparse X is one {_usual('sparse')} block. For other families, use X.toarray()."
-            )
+        if cells.container == "sparse":
+            self._of_sparse(cells.values.shape[1])
+            return {}
         kinds = {}
-        for j, family in chosen.items():
+        for j, family in self._by_position(cells.names, cells.values.shape[1]).items():
             if (kind := FAMILIES[family].reads) not in (NUMBER, None):
                 kinds[j] = str(kind)
             elif kind == NUMBER and cells.is_frame and cells.column(j).dtype.kind == "O":
@@ -105,7 +111,7 @@ class ByColumn(Assignment):
 
     def names(self, schema: Schema) -> np.ndarray:
         if schema.container == "sparse":
-            return np.full(schema.width, _usual("sparse"))
+            return np.full(schema.width, self._of_sparse(schema.width))
         chosen, usual = (
             self._by_position(schema.names, schema.width),
             {kind: _usual(kind) for kind in set(schema.kinds)},

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Protocol
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from numpyro.distributions.constraints import Constraint
+from numpyro.distributions.constraints import Constraint, positive, real
 
 from gencls.hyperparameters import Named, Penalty
 from gencls.models import priors
+from gencls.models.counts import Flags, NegativeBinomial
 from gencls.models.distributions import Counts
 from gencls.result import Params
 
@@ -40,6 +41,15 @@ class Categorical:
 
 
 @dataclass(frozen=True)
+class SparseBernoulli:
+    site: str
+    n_columns: int
+
+    def __call__(self, prior: Any) -> dist.Distribution:
+        return Flags(numpyro.sample(self.site, priors.probabilities(prior, self.n_columns, 2)))
+
+
+@dataclass(frozen=True)
 class Poisson:
     n_columns: int
 
@@ -56,6 +66,63 @@ class Multinomial:
     def __call__(self, prior: Any) -> dist.Distribution:
         theta = numpyro.sample("theta", priors.probabilities(prior, self.n_columns))
         return Counts(theta, self.typical_total)
+
+
+@dataclass(frozen=True)
+class Lognormal:
+    def __call__(self, prior: Any) -> dist.Distribution:
+        var = numpyro.sample("lognormal_var", priors.variances(prior))
+        mu = numpyro.sample("lognormal_mu", priors.mean(prior, var=var))
+        return dist.LogNormal(mu, jnp.sqrt(var)).to_event(1)
+
+
+@dataclass(frozen=True)
+class Gamma:
+    n_columns: int
+
+    def __call__(self, prior: Any) -> dist.Distribution:
+        mean = _positive("gamma_mean", prior, self.n_columns, has_unit=True)
+        dispersion = _positive("gamma_dispersion", prior, self.n_columns)
+        _ridge("gamma_ridge", prior, dispersion)
+        return dist.Gamma(1 / dispersion, 1 / (dispersion * mean)).to_event(1)
+
+
+@dataclass(frozen=True)
+class Overdispersed:
+    n_columns: int
+
+    def __call__(self, prior: Any) -> dist.Distribution:
+        mean = _positive("negative_binomial_mean", prior, self.n_columns)
+        dispersion = _positive("negative_binomial_dispersion", prior, self.n_columns)
+        return NegativeBinomial(mean, dispersion).to_event(1)
+
+
+@dataclass(frozen=True)
+class StudentT:
+    n_columns: int
+    df: float
+
+    def __call__(self, prior: Any) -> dist.Distribution:
+        if isinstance(prior, Penalty):
+            of_loc = priors.mean(prior)
+        else:
+            of_loc = priors.by_column(prior["student_t_loc"], real, self.n_columns)
+        loc = numpyro.sample("student_t_loc", of_loc)
+        scale = _positive("student_t_scale", prior, self.n_columns, has_unit=True)
+        _ridge("student_t_ridge", prior, scale**2)
+        return dist.StudentT(self.df, loc, scale).to_event(1)
+
+
+def _positive(site: str, prior: dict[str, Named] | Penalty, n_columns: int, has_unit: bool = False) -> Any:
+    if not isinstance(prior, Penalty):
+        return numpyro.sample(site, priors.by_column(prior[site], positive, n_columns))
+    unit = jnp.ones(n_columns) * (prior.unit if has_unit else 1.0)
+    return numpyro.sample(site, priors.Penalised(priors.POSITIVE_VECTOR, unit, prior.lam, unit))
+
+
+def _ridge(site: str, prior: dict[str, Named] | Penalty, spread: Any) -> None:
+    if isinstance(prior, Penalty) and prior.ridge is not None:
+        numpyro.factor(site, -(prior.ridge / spread).sum(-1) / 2)
 
 
 class OfCells(Protocol):
