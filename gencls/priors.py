@@ -41,6 +41,7 @@ class Conjugate(_Prior):
 
     π ~ Dirichlet, Σ ~ inverse-Wishart(ν, Ψ) and μ | Σ ~ N(m, Σ/κ). A lone variance is the 1 × 1 case,
     inverse-gamma(ν/2, Ψ/2). Arrays are in the data's units and run over the d Gaussian columns.
+    `kappa` and `nu` also apply to the logarithms of lognormal columns.
 
     Args:
         mean: m, a number or shape (d,). Default: the overall mean.
@@ -52,7 +53,7 @@ class Conjugate(_Prior):
             variances, by maximum evidence, and K^(−2/d) of them in a mixture.
         class_concentration: The Dirichlet parameter of π. Default: 1, which is flat.
         level_concentration: The Dirichlet parameter of a column's levels or a block of counts.
-            Default: 2, whose mode is add-one smoothing.
+            Default: 2, whose mode is add-one smoothing. `"evidence"` chooses it from the labelled rows.
         poisson_shape: The shape of the gamma prior on a Poisson rate. Default: 2.
         poisson_rate: Its rate. Default: one over the column's mean.
     """
@@ -62,7 +63,7 @@ class Conjugate(_Prior):
     nu: float | None = None
     psi: _Any = None
     class_concentration: float | None = None
-    level_concentration: float | None = None
+    level_concentration: float | str | None = None
     poisson_shape: float | None = None
     poisson_rate: float | None = None
 
@@ -70,6 +71,8 @@ class Conjugate(_Prior):
         for name, value in self._given().items():
             if name in ("mean", "psi"):
                 object.__setattr__(self, name, _frozen_array(name, value))
+            elif name == "level_concentration" and isinstance(value, str):
+                _checks.check_choice(name, value, ("evidence",))
             else:
                 _checks.check_number(name, value)
         if self.psi is not None and not _is_positive_definite(_np.array(self.psi)):

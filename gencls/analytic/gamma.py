@@ -70,8 +70,9 @@ class Gamma(Cellwise):
 
     def _kernels(self, prior: Prior) -> tuple[Kernel, Kernel]:
         of_mean, of_phi = Kernel.of(prior, self.sites[0], has_unit=True), Kernel.of(prior, self.sites[1])
-        has_ridge = isinstance(prior, Penalty) and prior.ridge is not None
-        return of_mean, of_phi._replace(inverse=prior.ridge / 2) if has_ridge else of_phi  # type: ignore[union-attr]
+        if isinstance(prior, Penalty) and prior.ridge is not None:
+            return of_mean, of_phi._replace(inverse=prior.ridge / 2)
+        return of_mean, of_phi
 
     def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
         """The best mean for each φ is a closed form, which leaves one root."""

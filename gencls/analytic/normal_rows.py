@@ -50,7 +50,8 @@ def log_density(structure: Structure, classes: Factored, X: Any, most_missing: i
     xp = namespace(X, mu, whitener)
     if structure.diagonal:
         mu, whitener = mu[..., None, :, :], whitener[..., None, :, :]
-        squared = ((X[:, None, :] - mu) * whitener) ** 2
+        filled = xp.where(xp.isnan(X), 0.0, X) if most_missing else X  # A masked NaN would reach a gradient.
+        squared = ((filled[:, None, :] - mu) * whitener) ** 2
         if classes.df is None and not most_missing:  # With the logarithms kept out of the inner loop.
             return _radial(classes, squared.sum(-1), X.shape[1]) + xp.log(whitener).sum(-1)
         cells = _radial(classes, squared, 1) + xp.log(whitener)

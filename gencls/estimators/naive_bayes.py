@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.utils import Tags
 
 from gencls.estimators.generative import GenerativeClassifier
+from gencls.estimators.streaming import Unless
 from gencls.families.family import FAMILIES
 from gencls.fitting.assignment import ByColumn
 from gencls.settings import Prior
@@ -53,6 +54,15 @@ class NaiveBayes(GenerativeClassifier):
             predictive=predictive,
         )
         self.families = families
+
+    def _why_no_stream(self) -> str | None:
+        named = list(self.families.values()) if isinstance(self.families, Mapping) else [self.families]
+        for name in named:
+            if isinstance(name, str) and name in FAMILIES and not FAMILIES[name].has_totals:
+                return f"The family {name!r} has no sufficient statistics for partial_fit to add up. Use fit."
+        return None
+
+    partial_fit = Unless(GenerativeClassifier.partial_fit, _why_no_stream)
 
     def _assignment(self) -> ByColumn:
         return ByColumn.of(self.families)

@@ -57,6 +57,8 @@ class Family(ABC, Generic[P, S]):
     takes_sparse: ClassVar[bool] = False
     """Whether it can be the one family of a sparse X."""
     refuses_negatives: ClassVar[bool] = False
+    has_totals: ClassVar[bool] = True
+    """Whether its survey can leave totals for `partial_fit` to add to."""
     is_discrete: ClassVar[bool] = True
     needs_every_class: ClassVar[bool] = False
     """Whether the Gaussian prior, too, has no mode for a class that never has a value in a column."""

@@ -37,7 +37,7 @@ class NegativeBinomial(Family[dict[str, Named], Start]):
     dispersions: np.ndarray
 
     name, rank = "negative_binomial", 80
-    refuses_negatives = True
+    refuses_negatives, has_totals = True, False
     stores: ClassVar = {"means": "means", "dispersions": "dispersions"}
     prior_type = dict
 

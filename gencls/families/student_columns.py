@@ -38,7 +38,7 @@ class StudentT(Family[dict[str, Named], Start]):
     scales: np.ndarray
 
     name, rank = "student_t", 90
-    is_discrete, needs_every_class = False, True
+    is_discrete, needs_every_class, has_totals = False, True, False
     stores: ClassVar = {"centres": "centres", "scales": "scales"}
     prior_type = dict
 

@@ -140,7 +140,8 @@ class GenerativeModel(Simulable):
     def problem(self, rows: Rows, method: str) -> Problem:
         coordinates: dict[str, Transform] = {}
         for family, span, prior in zip(self.families, self.spans, self.prior.blocks, strict=True):
-            coordinates |= family.coordinates(rows._replace(Z=rows.Z[:, span]), prior)
+            its_coordinates = family.coordinates if method == "bayes" else family.coordinates_of_mode
+            coordinates |= its_coordinates(rows._replace(Z=rows.Z[:, span]), prior)
         unpadded = map(self.term, self._by_gaps(rows, compressed=method == "bayes"))
         # Each row with holes factorises a matrix, so padding costs more there.
         terms = tuple(term.padded(16) if term.program.missing_cells else term.padded() for term in unpadded)

@@ -1,8 +1,11 @@
 """A generative model's prior, with every number filled in."""
 
+from dataclasses import replace
 from typing import TypeVar
 
+from gencls.analytic.smoothing import best_concentration
 from gencls.checks import listing
+from gencls.families.counting import OnSimplex
 from gencls.families.family import Family
 from gencls.families.survey import Surveyed
 from gencls.hyperparameters import Dirichlet, Flat, Gamma, GenerativePrior, Penalty
@@ -16,6 +19,7 @@ def filled_in(
     settings: Prior | None, found: list[Surveyed[Family]], is_labelled: bool, method: str
 ) -> GenerativePrior:
     if isinstance(settings, Conjugate):
+        settings = _with_smoothing(settings, found, method)
         _check_conjugate(settings, found, method)
         blocks = tuple(one.family.default_prior(settings, one.statistics, is_labelled) for one in found)
         return GenerativePrior(Dirichlet(float(settings.class_concentration or 1)), blocks)
@@ -36,6 +40,14 @@ def with_interior_mode(prior: GenerativePrior) -> GenerativePrior:
         return type(part)(part[0] + 1, *part[1:]) if isinstance(part, Dirichlet | Gamma) else part
 
     return GenerativePrior(raised(prior.pi), tuple(map(raised, prior.blocks)))
+
+
+def _with_smoothing(settings: Conjugate, found: list[Surveyed[Family]], method: str) -> Conjugate:
+    """The value found is often below 1, so a mode takes one more, and is then the posterior mean."""
+    if not isinstance(settings.level_concentration, str):
+        return settings
+    counts = [one.statistics.counts for one in found if isinstance(one.family, OnSimplex)]
+    return replace(settings, level_concentration=best_concentration(counts) + (method == "map"))
 
 
 def _check_conjugate(settings: Conjugate, found: list[Surveyed[Family]], method: str) -> None:

@@ -10,6 +10,7 @@ from jax.scipy.special import multigammaln
 from numpyro.distributions import constraints
 
 from gencls import linalg
+from gencls.models.counts import Flags
 from gencls.sparse import log_multinomial_coefficient, missing_as_zero
 
 MOST_MARGINAL_CELLS = 2**20  # In the covariances of the rows that are marginalised at once.
@@ -136,6 +137,8 @@ def log_density_by_class(classes: dist.Distribution, X: Any, skip_missing: bool 
         return classes.by_class(X, skip_missing)
     if isinstance(classes, SideBySide):
         return sum(log_density_by_class(block, part, skip_missing) for block, part in classes.split(X))
+    if isinstance(classes, Flags):
+        return classes.log_prob_by_class(X)
     if isinstance(classes, Counts):
         X = missing_as_zero(X)
         log_probs = jnp.log(jnp.maximum(classes.probs, jnp.finfo(classes.probs.dtype).tiny))

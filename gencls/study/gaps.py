@@ -16,6 +16,8 @@ LOCATIONS = (
     "coef",
     "intercept",
     "1 / df",
+    "lognormal_mu",
+    "student_t_loc",
 )  # These may be zero, so their unit is at least one standard deviation.
 MOST_PARAMETERS_TO_WHITEN = 100
 

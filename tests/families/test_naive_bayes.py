@@ -140,7 +140,7 @@ def test_samples_have_the_original_columns_and_levels():
     ("families", "message"),
     [
         ({"weight": "gaussian"}, "names column 'weight'"),
-        ({"height": "gamma"}, "must be one of 'gaussian'"),
+        ({"height": "weibull"}, "must be one of 'gaussian'"),
         ({"height": "poisson"}, "'height' holds .* whole numbers"),
         ({"visits": "bernoulli"}, "'visits' holds .* only 0 and 1"),
         ({"colour": "bernoulli"}, "'colour' has 3 levels"),
