@@ -17,10 +17,12 @@ from gencls.estimators.nested_params import fold_nested
 from gencls.exceptions import warn
 from gencls.families.records import ContradictionError, Record
 from gencls.fitted import scoring
+from gencls.fitted.design import design_matrix
 from gencls.fitted.fit import Fitted
 from gencls.fitted.inference_data import to_arviz
 from gencls.fitted.ledger import Unfinished
 from gencls.fitted.summary import summary, summary_html
+from gencls.fitted.uncertainty import probability_draws, probability_interval
 from gencls.fitting.batched import Source, fit_twice_read
 from gencls.fitting.fit import fit, read_goal
 from gencls.fitting.goal import Goal
@@ -123,7 +125,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def program_(self) -> Program:
-        """The NumPyro program, for numeric X (n, d) in the data's units and class codes y (n,)."""
+        """The NumPyro program, for `design_matrix(X)`, shape (n, d), and class codes y (n,)."""
         return self._fitted.model.program()
 
     @property
@@ -167,23 +169,57 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         """The name of the training y, if it was a named series."""
         return self._seen.target_name
 
-    def summary(self) -> pd.DataFrame:
+    def design_matrix(self, X: Any) -> Any:
+        """The numbers that `program_` takes for X (n, d): a pandas frame with a named column for each.
+
+        Text becomes indicators, or codes for `NaiveBayes`, and a missing cell or an unseen level NaN. The
+        units are the data's own. A sparse X gives a CSR array.
+        """
+        return design_matrix(self._fitted, X)
+
+    def predict_proba_draws(self, X: Any) -> np.ndarray:
+        """p(y | x, θ) for each draw of θ, shape (chain, draw, n, K).
+
+        Under Bayes they are the draws in `draws_`. A point estimate gives one chain of 4,096, whose log odds
+        are normal around its own, with the errors that the objective's curvature implies.
+        """
+        return probability_draws(self._fitted, X)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper bounds of a central interval for each of `predict_proba`, each shape (n, K).
+
+        They are quantiles of the distribution that `predict_proba_draws` draws from, found a few rows at a
+        time. They allow for error in the parameters, and not for a wrong model.
+        """
+        return probability_interval(self._fitted, X, level)
+
+    def summary(self, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """A row per parameter, indexed by (parameter, class, feature).
 
-        The columns are `estimate`, `std_error`, and `lower` and `upper` of a 95% interval. For MLE and MAP
+        The columns are `estimate`, `std_error`, and `lower` and `upper` of an interval. For MLE and MAP
         these come from the objective's curvature; under Bayes they are the posterior's sd and quantiles.
-        """
-        return summary(self._fitted)
 
-    def to_arviz(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:
+        Args:
+            level: The interval's probability, between 0 and 1.
+            exponentiate: For logistic regression: odds ratios, and for the intercept the odds at x = 0.
+        """
+        return summary(self._fitted, level, exponentiate)
+
+    def to_arviz(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, posterior_predictive: bool = False
+    ) -> Any:
         """The posterior in the installed ArviZ's own container, with each training row's log-likelihood.
 
         The posterior holds `draws_`, and the log-likelihood has shape (chain, draw, n). A loaded model, or
         one fitted on over a million cells, has not kept its rows: pass X (n, d), y (n,) and any weights (n,).
+
+        Args:
+            posterior_predictive: Add that group, whose `y` has a class code for each draw and row, drawn
+                from p(y | x, θ); and `observed_data`, with the rows' own codes.
         """
         if self._fitted.method != "bayes":
             raise ValueError("A point estimate has no posterior to export. Fit with method='bayes'.")
-        return to_arviz(self._fitted, X, y, sample_weight)
+        return to_arviz(self._fitted, X, y, sample_weight, posterior_predictive)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `gencls.load` opens. It holds no pickle and no rows."""

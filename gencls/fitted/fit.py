@@ -16,6 +16,8 @@ from gencls.fitted.ledger import Seen
 from gencls.fitted.model import Model
 from gencls.fitted.rows import ManyRows, curvature_errors
 from gencls.fitted.scoring import Finish, Shift, log_probabilities
+from gencls.fitted.statistics_errors import statistics_errors
+from gencls.inference.curvature import MOST_DENSE_PARAMETERS
 from gencls.messages import Wording
 from gencls.result import Params, Result, pool_chains
 from gencls.settings import Prior
@@ -24,6 +26,7 @@ M = TypeVar("M", bound=Model, covariant=True)
 EXACT_CHAINS, EXACT_DRAWS, FEWEST_EXACT_DRAWS = 4, 1000, 100
 MOST_NUMBERS_DRAWN = 2**25
 MOST_UNASKED_WORK = 1e9  # Rows × parameters², for a Hessian by differentiation: a few seconds.
+MOST_PARAMETERS_KEPT = 1000  # Their loadings add 8 MB to a saved file.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,7 @@ class Fitted(Seen, Generic[M]):
     statistics: The sufficient statistics, where the model has them.
     rows: The training rows, where standard errors or pointwise likelihoods need them.
     known_errors: Standard errors that were worked out before the rows were let go; empty if none exist.
+    known_loadings: Likewise the `loadings`, unless they were too many to keep unasked.
     """
 
     owner: str
@@ -44,6 +48,7 @@ class Fitted(Seen, Generic[M]):
     statistics: ByBlock | None = None
     rows: Rows | ManyRows | None = None
     known_errors: Params | None = None
+    known_loadings: Params | None = None
 
     def read(self, X: Any) -> Table:
         schema, cells = self.schema, self.schema.align(read_cells(X, stay_on_device=True), self.owner)
@@ -59,9 +64,18 @@ class Fitted(Seen, Generic[M]):
     @property
     def params(self) -> Params:
         """In working units, with the class prior in force."""
-        return (
-            self.result.params if self.class_prior is None else self.result.params | {"pi": self.class_prior}
-        )
+        return self.under_class_prior(self.result.params)
+
+    def under_class_prior(self, params: Params) -> Params:
+        """Leading axes pass through."""
+        if self.class_prior is None:
+            return params
+        return params | {"pi": np.broadcast_to(self.class_prior, params["pi"].shape)}
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether it was made from another model, and not fitted, so that it has no errors."""
+        return bool(np.isnan(self.result.report.log_likelihood))
 
     @property
     def shift(self) -> Shift:
@@ -89,9 +103,7 @@ class Fitted(Seen, Generic[M]):
 
     def public_draws(self) -> Params:
         """A copy, so that nothing done to it reaches the fit."""
-        draws = self.model.publish(self.with_draws.draws or {}, self.schema)
-        if self.class_prior is not None:
-            draws["pi"] = np.broadcast_to(self.class_prior, draws["pi"].shape)
+        draws = self.model.publish(self.under_class_prior(self.with_draws.draws or {}), self.schema)
         return {name: np.array(value) for name, value in draws.items()}
 
     def scores(self, X: Any, finish: Finish) -> np.ndarray:
@@ -119,24 +131,44 @@ class Fitted(Seen, Generic[M]):
         """Of a point estimate, in public form. Empty where the objective has no usable curvature."""
         if self.known_errors is not None or self.result.report.degenerate or self.method == "bayes":
             return self.known_errors or {}
-        model, params, rows = self.model, self.result.params, self.rows
-        if self.statistics is not None:
-            if model.has_exact_errors:
-                return model.exact_errors(params, self.statistics, self.schema)
-            rows = rows or model.compressed(self.statistics)
-        if rows is None or (loadings := curvature_errors(model, params, rows, self.method)) is None:
-            return {}
-        changes = model.publish_changes(loadings, self.schema)
+        if self.statistics is not None and self.model.has_exact_errors:
+            return self.model.exact_errors(self.result.params, self.statistics, self.schema)
+        changes = self._loadings and self.model.publish_changes(self._loadings, self.schema)
         return {name: np.sqrt((value**2).sum(0)) for name, value in changes.items()}
+
+    @cached_property
+    def loadings(self) -> Params:
+        """A point estimate's independent errors, along a leading axis and in working units; or empty.
+
+        Once these have been asked for, they outlive the rows however many they are.
+        """
+        return self._loadings
+
+    @cached_property
+    def _loadings(self) -> Params:
+        if self.known_loadings is not None or self.result.report.degenerate or self.method == "bayes":
+            return self.known_loadings or {}
+        model, params = self.model, self.result.params
+        if model.why_no_errors or model.n_parameters > MOST_DENSE_PARAMETERS:
+            return {}
+        if self.statistics is not None:
+            return statistics_errors(model, params, self.statistics, self.method) or {}
+        return (self.rows and curvature_errors(model, params, self.rows, self.method)) or {}
 
     def without_rows(self) -> Self:
         """With its standard errors worked out first, unless that would take far longer than the fit did."""
         if self.rows is None:
             return self
+        if self.method == "bayes":
+            return replace(self, rows=None, known_errors={})
         n_rows = len(self.rows.y) if isinstance(self.rows, Rows) else self.rows.data.census.rows.sum()
         is_costly = float(n_rows) * self.model.n_parameters**2 > MOST_UNASKED_WORK
-        is_skipped = is_costly and not self.model.has_cheap_curvature and "standard_errors" not in vars(self)
-        return replace(self, rows=None, known_errors={} if is_skipped else self.standard_errors)
+        is_cheap = self.model.has_cheap_curvature or self.statistics is not None or "_loadings" in vars(self)
+        if is_costly and not is_cheap:
+            return replace(self, rows=None, known_errors={})
+        is_kept = self.model.n_parameters <= MOST_PARAMETERS_KEPT or "loadings" in vars(self)
+        loadings = self._loadings if is_kept and self.statistics is None else None
+        return replace(self, rows=None, known_errors=self.standard_errors, known_loadings=loadings)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle leaves out caches, and the training rows if they are many."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gencls.checks import listing
+from gencls.checks import check_flag, listing
 from gencls.compute.matrix import select
 from gencls.compute.memory import require_memory
 from gencls.data.labels import class_codes, read_labels, read_weights
@@ -18,7 +18,10 @@ from gencls.inference.predictive import pointwise_log_likelihood
 from gencls.result import pool_chains
 
 
-def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
+def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predictive: Any) -> Any:
+    check_flag("posterior_predictive", posterior_predictive)
+    if posterior_predictive and fitted.model.likelihood_of == "x":
+        raise ValueError("A mixture has no labels for posterior_predictive to draw. sample(n) draws rows.")
     draws = fitted.public_draws()
     groups: dict[str, Any] = {"posterior": {_safe(name): value for name, value in draws.items()}}
     if len(groups["posterior"]) < len(draws):
@@ -36,6 +39,11 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
         raise ValueError("to_arviz needs X beside y and sample_weight.")
     rows = fitted.rows if X is None else _read_rows(fitted, X, y, sample_weight)
     if not isinstance(rows, Rows):
+        if posterior_predictive:
+            raise ValueError(
+                "This model has not kept its rows, so it has none to draw labels for. Use to_arviz(X, y, "
+                "posterior_predictive=True)."
+            )
         warn(
             "This model has not kept its rows, so the export has no log-likelihood. Use to_arviz(X, "
             "y) for LOO."
@@ -44,6 +52,9 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Any:
         # The name says what is scored: p(x, y) and p(y | x) must never be ranked together.
         groups["log_likelihood"] = {fitted.model.likelihood_of: _pointwise(fitted, rows)}
         dims[fitted.model.likelihood_of] = ["row"]
+        if posterior_predictive:
+            groups["posterior_predictive"] = {"y": _drawn_labels(fitted, rows)}
+            groups["observed_data"], dims["y"] = {"y": rows.y.copy()}, ["row"]
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # 0.x announces 1.x on import.
@@ -74,10 +85,25 @@ def _read_rows(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Rows:
 
 
 def _pointwise(fitted: Fitted, rows: Rows) -> np.ndarray:
+    return rows.weight * (_in_working_units(fitted, rows) + fitted.model.log_jacobian(rows.Z))
+
+
+def _drawn_labels(fitted: Fitted, rows: Rows) -> np.ndarray:
+    """By the Gumbel-max trick, which needs one class's likelihoods at a time."""
+    rng = np.random.default_rng(fitted.seed)  # Another stream than that of the draws themselves.
+    labels, highest = np.zeros((), np.int32), np.array(-np.inf)
+    for k in range(fitted.model.n_classes):
+        score = _in_working_units(fitted, rows._replace(y=np.full_like(rows.y, k)), copies=6)
+        score = score + rng.gumbel(size=score.shape)
+        labels, highest = np.where(score > highest, k, labels), np.maximum(score, highest)
+    return labels
+
+
+def _in_working_units(fitted: Fitted, rows: Rows, copies: int = 3) -> np.ndarray:
+    """Each row's log-likelihood, shape (chain, draw, n), if memory holds so many `copies` of it."""
     draws, n = fitted.with_draws.draws or {}, len(rows.y)
     shape = next(iter(draws.values())).shape[:2]
     what = f"The log-likelihood of {n:,} rows under {shape[0] * shape[1]:,} draws"
-    require_memory(3 * n * shape[0] * shape[1], what, "Pass a subset of the rows, as to_arviz(X, y).")
+    require_memory(copies * n * shape[0] * shape[1], what, "Pass a subset of the rows, as to_arviz(X, y).")
     program, Z, y, _ = fitted.model.term(rows).padded()
-    in_working_units = pointwise_log_likelihood(program, pool_chains(draws), Z, y)[:, :n]
-    return (rows.weight * (in_working_units + fitted.model.log_jacobian(rows.Z))).reshape(*shape, n)
+    return pointwise_log_likelihood(program, pool_chains(draws), Z, y)[:, :n].reshape(*shape, n)

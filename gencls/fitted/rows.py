@@ -12,6 +12,7 @@ from gencls.data.dataset import Dataset
 from gencls.exceptions import warn
 from gencls.families.family import Rows
 from gencls.fitted.model import Model
+from gencls.fitted.sparse_curvature import with_sparse_curvature
 from gencls.inference.curvature import error_loadings
 from gencls.inference.objective import Objective, Pass
 from gencls.inference.problem import Term, unconstrain
@@ -91,4 +92,4 @@ def curvature_errors(model: Model, params: Params, rows: Rows | ManyRows, method
     if lent and not np.isclose(target.evaluate(u)[1], lent.log_likelihood, rtol=1e-9, atol=1e-6):
         warn(CHANGED)
         return None
-    return error_loadings(model.with_curvature(target), u)
+    return error_loadings(with_sparse_curvature(model, rows, target) or model.with_curvature(target), u)

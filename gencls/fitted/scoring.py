@@ -1,6 +1,6 @@
 """One log score per row and class, from which every prediction derives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,12 @@ LOG_OF_ZERO = -750.0  # Its exponential is 0 in float64.
 
 def as_is(scores: jax.Array) -> jax.Array:
     return scores
+
+
+def by_draw(scores: jax.Array) -> jax.Array:
+    """Tells a `Scorer` to keep its draws apart, in K × draws columns. A draw that has no score gives +inf."""
+    xp = namespace(scores)
+    return xp.where(xp.isnan(scores), np.inf, scores)
 
 
 def probabilities(scores: jax.Array) -> jax.Array:
@@ -82,7 +88,8 @@ class SparseStandardiser(Standardiser):
     """For a CSR array, which it scales, and centres only implicitly."""
 
     def __call__(self, X: Matrix) -> Centred:
-        assert self.centre is not None and self.inverse_scale is not None
+        assert self.centre is not None
+        assert self.inverse_scale is not None
         return Centred.of(X if self.kept is None else X[:, self.kept], self.centre, self.inverse_scale)
 
 
@@ -120,13 +127,22 @@ class Scorer:
 
     def of_block(self, X: Matrix) -> jax.Array:
         Z = self.standardise(X)
-        scores = self._averaged(Z) if self.over_draws else self.read(self.params, Z)
-        scores = self.finish(scores + self.shift)
+        if self.finish is by_draw:
+            scores = by_draw(self._apart(Z) + self.shift).transpose(1, 2, 0).reshape(X.shape[0], -1)
+        else:
+            scores = self._averaged(Z) if self.over_draws else self.read(self.params, Z)
+            scores = self.finish(scores + self.shift)
         if isinstance(Z, BCOO) or not self.complete_rows_only:
             return scores
         xp = namespace(scores)
         squares = (Z.cells * Z.cells if isinstance(Z, Centred) else Z * Z).sum(1)
         return xp.where(xp.isfinite(squares)[:, None], scores, jnp.nan)
+
+    def _apart(self, Z: Matrix) -> Any:
+        """Shape (draw, n, K)."""
+        if self.in_numpy:
+            return np.concatenate(list(self._in_steps(Z)))
+        return jax.lax.map(lambda params: self.read(params, Z), self.params)
 
     def _averaged(self, Z: jax.Array) -> jax.Array:
         """One draw at a time, so that no array has both a draw axis and a row axis."""
@@ -142,15 +158,18 @@ class Scorer:
         return jax.lax.scan(add, nothing, self.params)[0] - jnp.log(len(jax.tree.leaves(self.params)[0]))
 
     def _averaged_in_numpy(self, Z: Matrix) -> jax.Array:
-        """As many draws at a time as stay in cache."""
         n_draws, total = len(jax.tree.leaves(self.params)[0]), -np.inf
-        step = max(1, DRAWN_CELLS // self.numpy_cells)
-        for start in range(0, n_draws, step):
-            scores = self.read({name: value[start : start + step] for name, value in self.params.items()}, Z)
+        for scores in self._in_steps(Z):
             scores = log_probabilities(scores) if self.normalise_each else scores
             peak = np.maximum(scores.max(0), np.finfo(float).min)
             total = np.logaddexp(total, peak + np.log(np.exp(scores - peak).sum(0)))
         return total - np.log(n_draws)
+
+    def _in_steps(self, Z: Matrix) -> Iterator[Any]:
+        """The scores under as many draws at a time as stay in cache."""
+        step = max(1, DRAWN_CELLS // self.numpy_cells)
+        for start in range(0, len(jax.tree.leaves(self.params)[0]), step):
+            yield self.read({name: value[start : start + step] for name, value in self.params.items()}, Z)
 
 
 def unscored_rows(scores: np.ndarray) -> np.ndarray:

@@ -3,42 +3,47 @@
 from dataclasses import replace
 from html import escape
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from gencls.checks import check_flag
 from gencls.compute.memory import require_memory
 from gencls.exceptions import warn
 from gencls.families.family import Axes
 from gencls.fitted.fit import Fitted
-from gencls.inference.curvature import MOST_DENSE_PARAMETERS
+from gencls.fitted.logistic_model import LogisticModel
+from gencls.fitted.uncertainty import tails_of, warn_of_thin_tails, why_no_errors
 from gencls.messages import Wording, say
 
-TAILS = np.array([0.025, 0.975])
 COLUMNS = ["estimate", "std_error", "lower", "upper"]
 NUMBERS_PER_ROW = 60  # Most of that room goes to its labels.
 
 
-def summary(fitted: Fitted) -> pd.DataFrame:
+def summary(fitted: Fitted, level: Any = 0.95, exponentiate: Any = False) -> pd.DataFrame:
+    tails = tails_of(level)
+    check_flag("exponentiate", exponentiate)
+    if exponentiate and not isinstance(fitted.model, LogisticModel):
+        raise ValueError(
+            f"exponentiate=True gives logistic regression's odds ratios, and {fitted.owner}'s parameters are "
+            "not known to be log odds. For one that is a logarithm, take np.exp of its estimate and bounds."
+        )
     params = fitted.model.publish(fitted.params, fitted.schema)
     n_rows = sum(value.size for value in params.values())
     remedy = Wording("Read them from params_.", "Omit --summary.")
     require_memory(NUMBERS_PER_ROW * n_rows, f"A summary of {n_rows:,} parameters", remedy)
-    is_twin = np.isnan(fitted.result.report.log_likelihood)  # Converted, not fitted, so it has no errors.
-    if not (fitted.method == "bayes" or fitted.standard_errors or fitted.result.report.degenerate or is_twin):
-        template = (
-            "This fit has no standard errors: its objective is flat in some direction, it has over {:,} "
-            "parameters, or its rows were let go{}. {method} gives posterior intervals."
-        )
-        when = Wording(" before summary() was first called", "")
-        warn(say(template, MOST_DENSE_PARAMETERS, when, method="bayes"))
+    expects_errors = not (fitted.method == "bayes" or fitted.result.report.degenerate or fitted.is_converted)
+    if expects_errors and not fitted.standard_errors:
+        warn(say("This fit has no standard errors. {}", why_no_errors(fitted, "summary")))
     parts, draws = [], fitted.public_draws() if fitted.method == "bayes" else {}
+    if draws:
+        warn_of_thin_tails(tails, int(np.prod(next(iter(draws.values())).shape[:2])))
     for name, axes in fitted.axes.items():
-        values = np.stack(
-            [np.ravel(column) for column in _columns(fitted, name, params[name], draws.get(name))], 1
-        )
-        table = pd.DataFrame(values, _index(name, axes), COLUMNS)
+        columns = _columns(fitted, name, params[name], draws.get(name), tails)
+        columns = _exponentiated(columns, draws.get(name)) if exponentiate else columns
+        table = pd.DataFrame(np.stack(list(map(np.ravel, columns)), 1), _index(name, axes), COLUMNS)
         if "feature_2" in axes:  # A symmetric matrix needs only one triangle.
             table = table[np.triu(np.ones(params[name].shape, bool)).ravel()]
         parts.append(table)
@@ -55,14 +60,22 @@ def summary_without_errors(fitted: Fitted) -> pd.DataFrame:
 
 
 def _columns(
-    fitted: Fitted, name: str, estimate: np.ndarray, draws: np.ndarray | None
+    fitted: Fitted, name: str, estimate: np.ndarray, draws: np.ndarray | None, tails: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     if draws is not None:
-        return estimate, draws.std((0, 1), ddof=1), *np.quantile(draws, TAILS, (0, 1))
+        return estimate, draws.std((0, 1), ddof=1), *np.quantile(draws, tails, (0, 1))
     error = fitted.standard_errors.get(name, np.full(estimate.shape, np.nan))
     if name == "pi" and fitted.class_prior is not None:
         error = np.zeros_like(error)
-    return estimate, error, *(estimate + z * error for z in ndtri(TAILS))
+    return estimate, error, *(estimate + z * error for z in ndtri(tails))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _exponentiated(columns: tuple[np.ndarray, ...], draws: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    """A point estimate's error is by the delta method."""
+    estimate, error, lower, upper = columns
+    error = np.exp(estimate) * error if draws is None else np.exp(draws).std((0, 1), ddof=1)
+    return np.exp(estimate), error, np.exp(lower), np.exp(upper)
 
 
 def _index(name: str, axes: Axes) -> pd.MultiIndex:

@@ -58,6 +58,7 @@ def test_the_answers_are_those_of_the_dense_matrix(model, labels, columns, tmp_p
     assert found.report_.converged
     assert_frame_equal(found.summary(), expected.summary(), rtol=1e-6)
     assert_allclose(found.boundary().b, expected.boundary().b, rtol=1e-6)
+    assert_allclose(found.predict_interval(X[:20]), expected.predict_interval(rows[:20]), atol=1e-6)
     found.save(tmp_path / "model")
     for fitted in found, expected, gencls.load(tmp_path / "model"), pickle.loads(pickle.dumps(found)):
         for given in X, rows:
@@ -81,8 +82,10 @@ def test_wide_rows_are_never_made_dense_and_reach_scikit_learn_s_optimum():
     sites = model.params_ | {"coef": model.coef_[:, np.unique(X.indices)]}  # An empty column has none.
     of_rows = log_likelihood(model.program_, sites, X, y.astype(int), batch_ndims=0)["y"]
     assert float(of_rows.sum()) == pytest.approx(model.report_.log_likelihood, rel=1e-4)
-    with pytest.warns(UserWarning, match="no standard errors"):
+    with pytest.warns(UserWarning, match=r"no standard errors\. It has [\d,]+ parameters"):
         assert model.summary()["std_error"].isna().all()
+    with pytest.raises(ValueError, match=r"no intervals\. It has [\d,]+ parameters.*Use fewer columns"):
+        model.predict_interval(X)
 
 
 def test_a_posterior_too_large_is_refused_at_once():
@@ -95,6 +98,7 @@ def test_a_small_posterior_is_that_of_the_dense_matrix():
     X = scipy.sparse.csr_array(DENSE)
     found, expected = clone(model).fit(X, Y), clone(model).fit(DENSE, Y)
     assert_allclose(found.predict_proba(X), expected.predict_proba(DENSE), atol=1e-7)
+    assert_allclose(found.predict_interval(X), expected.predict_interval(DENSE), atol=1e-7)
 
 
 def test_a_redundant_column_is_left_out():
