@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Annotated, Any
 
+from typer import Option
+
 import gencls
 from gencls.cli import settings
 from gencls.cli.inputs import find_columns, open_data, refuse_missing_cells
@@ -21,28 +23,39 @@ def predict(
     keep: Annotated[
         list[str] | None, several("--keep", "COL", "Copy columns of DATA, such as an ID, to the result.")
     ] = None,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add the bounds of an interval, such as 0.95, for each probability."),
+    ] = None,
     reading: Reading,
 ) -> None:
     """Classify rows with a saved model.
 
     Writes CSV with a line for each row of DATA: the predicted class, and each class's probability as
-    p_CLASS. A mixture predicts its components, and adds each row's log density. Columns are found by
-    name and read as they were in training; any others are ignored. A file of any size is read
-    and scored in batches.
+    p_CLASS. With --interval, its bounds follow as lower_CLASS and upper_CLASS. A mixture predicts its
+    components, and adds each row's log density. Columns are found by name and read as they were in
+    training; any others are ignored. A file of any size is read and scored in batches.
 
     \b
     Examples:
       gencls predict iris.gencls iris
+      gencls predict iris.gencls iris --interval 0.95
       gencls predict my.gencls new.xlsx --keep id -o predictions.csv
     """
     check_csv_destination(out, file, data)
     from gencls.cli.times import time_readers
     from gencls.data.files import Readers
     from gencls.estimators.access import fit_of
+    from gencls.fitted.uncertainty import require_uncertainty, tails_of
 
     model, classes = settings.load_model(file)
     is_mixture = isinstance(model, gencls.GaussianMixture)
     headings = ["predicted", *(f"p_{label}" for label in classes), *(["log_density"] if is_mixture else [])]
+    if interval is not None:  # Neither refusal should wait for a large file to be checked.
+        with speaking(Terms()):
+            tails_of(interval, "interval")
+            require_uncertainty(fit_of(model))
+        headings += [f"{end}_{label}" for label in classes for end in ("lower", "upper")]
     names = list(getattr(model, "feature_names_in_", []))
     table, own_target = open_data(data, reading, names)
     kept = find_columns(table, keep)
@@ -71,9 +84,8 @@ def predict(
             if isinstance(model, gencls.LogisticRegression):
                 refuse_missing_cells(table, X)
             with speaking(Terms(Lines(table.place, X.index.__getitem__), columns=titles)):
-                scores = _scores(
-                    model, X if hasattr(model, "feature_names_in_") else frame.iloc[:, : len(names)]
-                )
+                given = X if hasattr(model, "feature_names_in_") else frame.iloc[:, : len(names)]
+                scores = _scores(model, given) + _bounds(model, given, interval)
             result = frame.iloc[:, len(names) :].set_axis(kept, axis=1)
             yield result.assign(**dict(zip(headings, scores, strict=True)))
 
@@ -91,6 +103,13 @@ def _scores(model: Any, X: Any) -> list[Any]:
         return [joint.argmax(1), *softmax(joint, 1).T, logsumexp(joint, 1)]
     probabilities = model.predict_proba(X)
     return [model.classes_[probabilities.argmax(1)], *probabilities.T]
+
+
+def _bounds(model: Any, X: Any, level: float | None) -> list[Any]:
+    if level is None:
+        return []
+    lower, upper = model.predict_interval(X, level)
+    return [column for pair in zip(lower.T, upper.T, strict=True) for column in pair]
 
 
 def _by_position(model: Any, table: Any, names: list[str]) -> list[str]:
