@@ -76,7 +76,7 @@ class StudyData:
 
     @property
     def missing_cells(self) -> int:
-        return 0 if sparse.issparse(self.X) else int(np.asarray(pd.isna(self.X)).sum())
+        return int(np.asarray(pd.isna(self.X.data if sparse.issparse(self.X) else self.X)).sum())
 
     def take(self, rows: np.ndarray) -> Self:
         codes, weights, positions = self.codes[rows], self.weights[rows], self.positions[rows]

@@ -30,8 +30,10 @@ class Preparation:
             raise ValueError(train.refusal)
         parts = [train, *others]
         is_tidy = not train.cells.is_frame and not any(part.missing_cells for part in parts)
-        if sparse.issparse(train.X) or is_tidy or not (self.fill or self.encode):
+        if is_tidy or not (self.fill or self.encode):
             return [part.X for part in parts]
+        if sparse.issparse(train.X):
+            return _filled_sparse(parts) if self.fill else [part.X for part in parts]
         prepared = []
         for position, kind in enumerate(train.schema.kinds):
             columns = [part.cells.column(position) for part in parts]
@@ -59,6 +61,22 @@ class Preparation:
         # Averaged about a pivot, so that a constant column stays exactly constant.
         mean = known[0] + np.average(known - known[0], weights=weights[seen]) if seen.any() else 0.0
         return [np.where(np.isnan(values), mean, values) for values in numbers]
+
+
+def _filled_sparse(parts: list[StudyData]) -> list[sparse.csr_array]:
+    """A stored NaN becomes its column's mean in the first part, where a cell that is not stored is a zero."""
+    X, weights = parts[0].X.astype(float), parts[0].weights
+    is_missing = np.isnan(X.data)
+    sums, lacking = (
+        weights @ sparse.csr_array((values, X.indices, X.indptr), X.shape)
+        for values in (np.where(is_missing, 0.0, X.data), 1.0 * is_missing)
+    )
+    seen = weights.sum() - lacking
+    means = np.divide(sums, seen, out=np.zeros_like(sums), where=seen > 0)
+    filled = [part.X.astype(float) for part in parts]
+    for one in filled:
+        one.data = np.where(np.isnan(one.data), means[one.indices], one.data)
+    return filled
 
 
 def _known_levels(columns: list[pd.Series], weights: np.ndarray) -> list[Any]:
