@@ -154,6 +154,11 @@ class Model(ABC):
         """The same objective, with a faster Hessian if the model knows one."""
         return objective
 
+    @property
+    def why_no_errors(self) -> str | None:
+        """Why a standard error of its point estimate would have no meaning, if it would not."""
+        return None
+
     def analytic_density(self, rows: Rows) -> Partial | None:
         """The log posterior as a function of the parameters, sharing no density with the program."""
         return None

@@ -73,7 +73,8 @@ class Recipe(ABC):
         """Overrides of how columns are read."""
         if cells.container == "sparse":
             raise TypeError(
-                f"{self.owner} does not take sparse X. Use X.toarray(), or NaiveBayes for sparse counts."
+                f"{self.owner} does not take sparse X. Use X.toarray(), LogisticRegression, or NaiveBayes "
+                "for sparse counts."
             )
         return {}
 

@@ -48,6 +48,10 @@ def check_fit(fitted: Fitted) -> None:
                 value.mean((0, 1)), result.params[name], atol=1e-9 * np.abs(value).max(initial=0)
             )
             require(is_mean, f"its estimate of {name!r} is not the mean of its draws")
+    if loadings := fitted.known_loadings:
+        leading = next(iter(loadings.values())).shape[:1]
+        require(set(loadings) == set(shapes), "its errors are not those of its parameters")
+        require_shapes(loadings, {name: leading + shape for name, shape in shapes.items()}, "errors")
     if fitted.class_prior is not None:
         is_valid = fitted.class_prior.shape == (model.n_classes,) and np.isclose(fitted.class_prior.sum(), 1)
         require(is_valid and "pi" in shapes, "its class_prior is not of its classes")

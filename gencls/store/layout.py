@@ -59,6 +59,7 @@ def _of_fit(fitted: Fitted) -> Record:
         "model": {"kind": fitted.model.kind} | fitted.model.record(),
         "parameters": result.params,
         "standard_errors": fitted.known_errors,
+        "error_loadings": fitted.known_loadings,
         "statistics": _by_family(fitted.statistics),
         "posterior": _by_family(result.posterior),
         "draws": result.draws,
@@ -100,6 +101,7 @@ def state_from(record: Record) -> Fitted | Unfinished:
         average=fit["predictive"] == "average",
         statistics=statistics,
         known_errors=fit["standard_errors"],
+        known_loadings=fit.get("error_loadings"),  # An earlier release wrote none.
     )
     consistency.check_fit(fitted)
     return fitted

@@ -86,6 +86,8 @@ def choose_candidates(
     methods = list(dict.fromkeys(one_of("method", method, METHODS) for method in asked))
     wanted = _priors_by_method(named, methods, given_priors, lam)
     candidates, notes = [], []
+    if models is None and not for_density and data.cells.container == "sparse":
+        notes.append('On sparse X the default is nb alone. models=["nb", "lr"] adds logistic regression.')
     for name, model in named.items():
         if getattr(model, "prior", None) is not None and not wanted:
             raise ValueError(

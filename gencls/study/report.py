@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from gencls.study.comparison import Comparison
 
 ENTRIES_SHOWN = 14
+MOST_RECORD_CHARACTERS = 200_000
 PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -172,5 +173,7 @@ def _record(record: dict[str, Any]) -> str:
     }
     listing = "".join(f"<dt>{name}</dt><dd>{for_html(value)}</dd>" for name, value in facts.items())
     settings = html.escape(json.dumps(record["rows"], indent=2))
+    if len(settings) > MOST_RECORD_CHARACTERS:  # A prior may hold numbers for each of very many columns.
+        settings = "They are too long for this page, and are in record.json."
     details = f"<details><summary>Each row's settings and prior</summary><pre>{settings}</pre></details>"
     return f"<dl>{listing}</dl>\n{details}"
