@@ -75,6 +75,37 @@ class Named:
         return cls(name, **leaves[0])
 
 
+class ElasticNet(NamedTuple):
+    """exp(−λ Σ|b| − ridge Σb²). Here and below, b is the coefficients times `unit`."""
+
+    lam: Any
+    ridge: Any
+    unit: Any
+
+
+class HorseshoeScales(NamedTuple):
+    """`global_scale` is that of τ's half-Cauchy."""
+
+    global_scale: Any
+    slab_scale: Any
+    slab_df: Any
+    unit: Any
+
+
+class ByColumn(NamedTuple):
+    """Column j's b follows `distributions[which[j]]`, between its `bounds` (2, d).
+
+    `intercept` is that of the score at `origin`, or None for a flat one.
+    """
+
+    distributions: tuple[Any, ...]
+    which: Any
+    bounds: Any
+    intercept: Any
+    origin: Any
+    unit: Any
+
+
 class GenerativePrior(NamedTuple):
     """The prior on the class probabilities, and one for each block of columns."""
 

@@ -13,6 +13,7 @@ def account(title: str, estimator: Any, rows: Rows) -> Any:
     from rich.text import Text
 
     from gencls.data.files.names import list_names
+    from gencls.priors import Lasso
     from gencls.text import printable
 
     report, categorical = estimator.report_, list(estimator.levels_)
@@ -27,6 +28,10 @@ def account(title: str, estimator: Any, rows: Rows) -> Any:
         "converged": "yes" if report.converged else "no",
         "log-likelihood": f"{report.log_likelihood:.3f}",
     }
+    if getattr(estimator.prior, "lam", None) == "evidence":
+        facts["lam"] = f"{estimator.prior_.lam:.4g}, chosen by the evidence"
+    if isinstance(estimator.prior, Lasso) and estimator.method == "map":
+        facts["coefficients"] = f"{(estimator.coef_ != 0).sum():,} of {estimator.coef_.size:,} are not zero"
     if getattr(estimator, "log_evidence_", None) is not None:
         facts["log evidence"] = f"{estimator.log_evidence_:.3f}"
     if report.r_hat is not None:

@@ -11,7 +11,7 @@ import gencls
 from gencls.cli import known, options, settings
 from gencls.cli.options import Columns, Data, Reading, Sampling, Seed, choices, numbers, several
 from gencls.cli.output import check_destination, show, tell
-from gencls.cli.priors import make_prior, refuse_prior_without_use, takes_lam
+from gencls.cli.priors import PriorSettings, refuse_prior_without_use, study_priors
 from gencls.cli.rows import open_rows, open_test_rows
 from gencls.cli.terms import Terms, speaking
 
@@ -33,8 +33,9 @@ def compare(
         several("--prior", "NAME", f"{options.PRIOR_HELP} Each is used for both map and bayes."),
     ] = None,
     lam: Annotated[
-        list[str] | None, several("--lam", "X", "Strengths of the Gaussian prior to try. Default: 0.5.")
+        list[str] | None, several("--lam", "X", "Strengths of gaussian or lasso to try. Default: 0.5.")
     ] = None,
+    of_prior: PriorSettings,
     folds: Annotated[int | None, Option(metavar="N", min=2, help="Stratified folds. Default: 5.")] = None,
     repeats: Annotated[int, Option(metavar="N", min=1, help="Reshuffle the folds this many times.")] = 1,
     test: Annotated[str | None, Option(metavar="FILE", help="Score on this file instead of folds.")] = None,
@@ -99,7 +100,7 @@ def compare(
         "train_sizes": numbers("--train-sizes", train_sizes) or None,
         "n_components": numbers("--components", components) or None,
         "covariance_type": None if is_for_qda else shapes or None,
-        **_priors(choices("--prior", prior, known.priors()), numbers("--lam", lam)),
+        **study_priors(choices("--prior", prior, known.priors()), numbers("--lam", lam), of_prior),
     }
     if sampler is not None or options.given(sampling) or options.given(descent):
         name = options.choice("--sampler", sampler or "nuts", known.samplers())
@@ -136,20 +137,6 @@ def _variants(models: list[str], shapes: list[str], dfs: Iterable[str]) -> list[
         else:
             variants += [gencls.LDA(df=df) for df in degrees] if name == "lda" else [name]
     return variants
-
-
-def _priors(names: list[str], strengths: list[float]) -> dict[str, Any]:
-    if not names:
-        return {"lam": strengths or None}
-    if strengths and not any(map(takes_lam, names)):
-        raise ValueError("--lam is the strength of the Gaussian prior; add gaussian to --prior, or omit it.")
-    priors: list[Any] = []
-    for name in names:
-        if takes_lam(name) and strengths:
-            priors += [make_prior(name, lam) for lam in strengths]
-        else:
-            priors.append(name if name in ("default", "conjugate") else make_prior(name, None))
-    return {"priors": priors}
 
 
 def _check_folder(out: str, *inputs: str | None) -> None:

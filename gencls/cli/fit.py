@@ -9,7 +9,7 @@ from gencls.cli import known, options, settings
 from gencls.cli.account import account
 from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choice
 from gencls.cli.output import check_csv_destination, check_destination, show, tell, write_rows
-from gencls.cli.priors import make_prior, refuse_prior_without_use
+from gencls.cli.priors import PriorSettings, make_prior, refuse_prior_without_use
 from gencls.cli.rows import Rows, open_rows
 from gencls.cli.terms import Lines, Terms, speaking
 
@@ -27,6 +27,7 @@ def fit(
     ] = "mle",
     prior: options.Prior = None,
     lam: options.Lam = None,
+    of_prior: PriorSettings,
     components: options.Components = None,
     covariance_type: options.CovarianceType = None,
     df: options.Df = None,
@@ -80,7 +81,7 @@ def fit(
     if summary is not None and Path(summary).resolve() == Path(out).resolve():
         raise ValueError(f"--out and --summary are both {out}; give them different names.")
     arguments |= {
-        "prior": make_prior(prior, lam),
+        "prior": make_prior(prior, lam, of_prior),
         "solver": settings.make_solver(
             choice("--solver", solver, ["auto", *known.routes()]), descent, sampling
         ),

@@ -38,4 +38,5 @@ def coefficient_priors() -> dict[str, type[Prior]]:
 
 
 def priors() -> list[str]:
-    return list(dict.fromkeys(["default", "conjugate", "gaussian", "gaussian-raw", *coefficient_priors()]))
+    usual = "default", "conjugate", "gaussian", "gaussian-raw", "evidence"
+    return list(dict.fromkeys([*usual, *coefficient_priors()]))

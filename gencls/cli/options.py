@@ -28,7 +28,8 @@ MODEL_HELP = (
 )
 PRIOR_HELP = (
     "default (conjugate; for lr, gaussian), conjugate, gaussian (exp(-lam*|theta|^2) on standardised "
-    "columns) or gaussian-raw (the same in the columns' own units)."
+    "columns) or gaussian-raw (the same in the columns' own units). For lr also evidence (gaussian, "
+    "with lam from the data), jeffreys, lasso, horseshoe or independent."
 )
 
 Data = Annotated[
@@ -42,7 +43,7 @@ ModelFile = Annotated[str, Argument(metavar="FILE", help="A model saved by `genc
 CsvOut = Annotated[
     str | None, Option("--out", "-o", metavar="FILE", help="Write the CSV here, not to stdout.")
 ]
-Lam = Annotated[float | None, Option(metavar="X", help="The Gaussian prior's strength, 0.5 unless given.")]
+Lam = Annotated[float | None, Option(metavar="X", help="For gaussian, lasso: the strength. Default: 0.5.")]
 Components = Annotated[
     int | None, Option(metavar="K", min=1, help="For gmm, and for each class of mda (default: 2).")
 ]

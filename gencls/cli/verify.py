@@ -9,7 +9,7 @@ import gencls
 from gencls.cli import known, options, settings
 from gencls.cli.options import Columns, Data, Descent, Reading, Sampling, Seed, choice, choices, several
 from gencls.cli.output import WIDTH, counted, show, tell
-from gencls.cli.priors import make_prior, refuse_prior_without_use
+from gencls.cli.priors import PriorSettings, make_prior, refuse_prior_without_use
 from gencls.cli.rows import Batch, Rows, open_rows
 from gencls.cli.terms import Terms, speaking
 
@@ -43,6 +43,7 @@ def verify(
     ] = None,
     prior: options.Prior = None,
     lam: options.Lam = None,
+    of_prior: PriorSettings,
     components: options.Components = None,
     covariance_type: options.CovarianceType = None,
     df: options.Df = None,
@@ -64,14 +65,19 @@ def verify(
       gencls verify iris --model gnb --method bayes       NUTS, exact posterior
       gencls verify iris --model qda --steps 3            too few: see it fail
     """
+    from gencls.families.coefficients import is_for_logistic_regression
+
     models = choices("--model", model, options.MODELS)
     solver = None if solver is None else choice("--solver", solver, _on_trial())
     prior = None if prior is None else choice("--prior", prior, known.priors())
-    methods = _methods(choices("--method", method, options.METHODS), solver, (prior, lam) != (None, None))
+    asked = choices("--method", method, options.METHODS) or ["bayes"] * (prior == "horseshoe")
+    methods = _methods(asked, solver, (prior, lam) != (None, None))
     refuse_prior_without_use(methods, prior, lam)
     arguments = settings.model_settings(models, components, covariance_type, df)
     solvers = _solvers(methods, solver, descent, sampling)
-    make_prior(prior, lam)  # Its faults should not wait for the data to be read.
+    given = make_prior(prior, lam, of_prior)  # Its faults should not wait for the data to be read.
+    if not models and is_for_logistic_regression(given):
+        models = ["lr"]
 
     rows = open_rows(data, columns, reading, needs_target=models != ["gmm"])
     whole = rows.whole()
@@ -85,7 +91,7 @@ def verify(
                 estimator = settings.make_estimator(
                     name,
                     method=how,
-                    prior=None if how == "mle" else make_prior(prior_name, lam),
+                    prior=None if how == "mle" else make_prior(prior_name, lam, of_prior),
                     solver=solvers[how],
                     random_state=seed,
                     **arguments[name],

@@ -18,7 +18,8 @@ class LogisticRegression(ClassifierBase):
 
     Args:
         method: `"mle"`, `"map"` or `"bayes"`.
-        prior: A `priors.Gaussian`. Default: `Gaussian(0.5, standardize=True)`.
+        prior: A `priors.Gaussian`, `Jeffreys`, `Lasso`, `Horseshoe` or `Independent`.
+            Default: `Gaussian(0.5, standardize=True)`.
         solver: `"auto"`, a solver's name, or settings from `gencls.solvers`.
         random_state: Seeds a sampler or minibatches.
         fit_intercept: Whether the score has a constant term.

@@ -6,7 +6,6 @@ from typing import Any
 from sklearn.utils import Tags
 
 from gencls.estimators.generative import GenerativeClassifier
-from gencls.estimators.streaming import Unless
 from gencls.families.family import FAMILIES
 from gencls.fitting.assignment import ByColumn
 from gencls.settings import Prior
@@ -15,9 +14,10 @@ from gencls.settings import Prior
 class NaiveBayes(GenerativeClassifier):
     """Naive Bayes on mixed columns: given the class they are independent, each in its own family.
 
-    It takes the arguments of `LDA`, and `families`: a mapping from column name or position to a family, or
-    one family for every column. By default numbers are Gaussian, booleans Bernoulli, text and categories
-    categorical, and a sparse X multinomial. A sparse X may also be all Bernoulli.
+    It takes the arguments of `GaussianNB` but `shared_variance`, and `families`: a mapping from column name
+    or position to a family, or one family for every column. By default numbers are Gaussian, booleans
+    Bernoulli, text and categories categorical, and a sparse X multinomial.
+    A sparse X may also be all Bernoulli.
 
     `params_` holds `pi` (K,), and for each family present these, of shape (K, that family's columns):
 
@@ -55,14 +55,12 @@ class NaiveBayes(GenerativeClassifier):
         )
         self.families = families
 
-    def _why_no_stream(self) -> str | None:
-        named = list(self.families.values()) if isinstance(self.families, Mapping) else [self.families]
+    def _without_statistics(self) -> str | None:
+        named = self.families.values() if isinstance(self.families, Mapping) else [self.families]
         for name in named:
             if isinstance(name, str) and name in FAMILIES and not FAMILIES[name].has_totals:
-                return f"The family {name!r} has no sufficient statistics for partial_fit to add up. Use fit."
+                return f"the family {name!r}"
         return None
-
-    partial_fit = Unless(GenerativeClassifier.partial_fit, _why_no_stream)
 
     def _assignment(self) -> ByColumn:
         return ByColumn.of(self.families)

@@ -6,11 +6,15 @@ from typing import ClassVar, Generic, Self, TypeVar
 
 import jax
 import numpy as np
+from numpyro.distributions.transforms import Transform
 
+from gencls.data.cells import FLAG, LEVELS
+from gencls.data.dataset import Dataset
 from gencls.data.units import Units
 from gencls.families.family import Rows
-from gencls.families.records import Record
+from gencls.families.records import Record, Shapes
 from gencls.models.coefficients import Sites
+from gencls.priors import Conjugate, Gaussian
 from gencls.result import Params, Result
 from gencls.settings import Prior
 
@@ -29,6 +33,9 @@ class CoefficientPrior(ABC, Generic[T, N]):
     name: ClassVar[str]
     settings_type: ClassVar[type[Prior]]
     methods: ClassVar[tuple[str, ...]] = ("map", "bayes")
+    why_no_other_method: ClassVar[str] = ""
+    reads_rows: ClassVar[bool] = False
+    """If so, its `numbers` stand for the rows' weights. It needs all rows, and no redundant column."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -37,8 +44,8 @@ class CoefficientPrior(ABC, Generic[T, N]):
 
     @classmethod
     @abstractmethod
-    def of(cls, settings: T, units: Units, fit_intercept: bool) -> Self:
-        """The units may lead with an axis of fits."""
+    def of(cls, settings: T, units: Units, fit_intercept: bool, data: Dataset) -> Self:
+        """The units of a quadratic one may lead with an axis of fits."""
 
     @classmethod
     def keeps_constants(cls, settings: T) -> bool:
@@ -57,6 +64,18 @@ class CoefficientPrior(ABC, Generic[T, N]):
     def log_density(self, params: Params) -> jax.Array:
         """Up to a constant, and written apart from `sites`, which it is the witness for."""
 
+    def log_density_given(self, rows: Rows, params: Params) -> jax.Array:
+        """For one that reads the rows."""
+        return self.log_density(params)
+
+    def hyperparameters(self, n_scores: int) -> Shapes:
+        """Its sites beside `coef` and `intercept`."""
+        return {}
+
+    def coordinates(self, information: np.ndarray) -> dict[str, Transform]:
+        """Asked only if it `has_own_coordinates`. `information` is about what the rows say of each column."""
+        return {}
+
     def mode(self, rows: Rows, n_classes: int, fit_intercept: bool) -> Result | None:
         """The estimate, found without the program, if there is a way."""
         return None
@@ -65,6 +84,30 @@ class CoefficientPrior(ABC, Generic[T, N]):
     def curvature(self) -> np.ndarray | float:
         """Minus the second derivative of the log density in each coefficient, roughly, for whitening."""
         return 0.0
+
+    @property
+    def corners(self) -> np.ndarray | None:
+        """The weight of |coefficient| in minus its log density, for each column; None if it is smooth."""
+        return None
+
+    @property
+    def bounds(self) -> np.ndarray | None:
+        """The least and the most that each column's coefficient can be, shape (2, d), if any is finite."""
+        return None
+
+    @property
+    def has_own_coordinates(self) -> bool:
+        """Whether whitening, which mixes the columns, would not do."""
+        return False
+
+    @property
+    def has_peak(self) -> bool:
+        """Whether the posterior is about normal around its mode."""
+        return self.corners is None
+
+    @property
+    def why_no_mode(self) -> str | None:
+        return None
 
     @property
     def is_flat(self) -> bool:
@@ -86,6 +129,27 @@ class CoefficientPrior(ABC, Generic[T, N]):
     @classmethod
     @abstractmethod
     def from_record(cls, record: Record, width: int) -> Self: ...
+
+
+def prior_units(units: Units, standardize: bool | str, data: Dataset | None) -> tuple[np.ndarray, np.ndarray]:
+    """The origin and the unit, in working units, of the columns whose coefficients a prior is on."""
+    if standardize == "numeric":
+        assert data is not None
+        widths = [span.stop - span.start for span in data.schema.spans]
+        is_raw = np.repeat([kind in (FLAG, LEVELS) for kind in data.schema.kinds], widths)[units.kept]
+    elif standardize:
+        return np.zeros(len(units.kept)), np.ones(len(units.kept))
+    else:
+        is_raw = np.array(True)
+    scale = units.kept_scale
+    return np.where(is_raw, -units.kept_centre / scale, 0.0), np.where(is_raw, 1 / scale, 1.0)
+
+
+def is_for_logistic_regression(settings: Prior | None) -> bool:
+    """Whether no generative model can take it."""
+    if isinstance(settings, Gaussian):
+        return settings.lam == "evidence" or settings.standardize == "numeric"
+    return not isinstance(settings, Conjugate | None)
 
 
 def coefficient_prior(settings: Prior) -> type[CoefficientPrior] | None:

@@ -7,8 +7,9 @@ import jax
 import numpy as np
 
 from gencls.analytic import newton
+from gencls.data.dataset import Dataset
 from gencls.data.units import Units
-from gencls.families.coefficients import CoefficientPrior
+from gencls.families.coefficients import CoefficientPrior, prior_units
 from gencls.families.family import Rows
 from gencls.families.records import Record, prior_record, read_prior, require_shapes
 from gencls.hyperparameters import Flat, Penalty
@@ -17,6 +18,7 @@ from gencls.priors import Gaussian
 from gencls.result import Params, Result
 
 FLAT = Gaussian(0.0, standardize=True)
+USUAL_LAM = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +28,17 @@ class Ridge(CoefficientPrior[Gaussian, Penalty]):
     name, settings_type = "gaussian", Gaussian
 
     @classmethod
-    def of(cls, settings: Gaussian, units: Units, fit_intercept: bool) -> Self:
+    def of(cls, settings: Gaussian, units: Units, fit_intercept: bool, data: Dataset | None = None) -> Self:
+        """A λ that is left to the evidence is the usual one, until the plan has searched."""
         if settings.penalize_intercept and not fit_intercept:
             raise ValueError("penalize_intercept=True needs an intercept, but fit_intercept is False.")
         if not settings.lam:
-            settings = FLAT
-        return cls(units.penalty(settings.lam, settings.standardize), settings.penalize_intercept)
+            return cls(units.penalty(0.0, True), False)
+        lam = USUAL_LAM if isinstance(settings.lam, str) else float(settings.lam)
+        return cls(Penalty(lam, *prior_units(units, settings.standardize, data)), settings.penalize_intercept)
+
+    def at(self, lam: float) -> Self:
+        return replace(self, numbers=replace(self.numbers, lam=lam))
 
     @classmethod
     def keeps_constants(cls, settings: Gaussian) -> bool:

@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 
 from gencls.analytic.newton import information
+from gencls.families.coefficients import CoefficientPrior
 from gencls.inference import lbfgs
 from gencls.inference.curvature import principal_curvatures, push_forward
 from gencls.inference.objective import Objective
 from gencls.inference.problem import cold_start
+from gencls.messages import say
 from gencls.solvers import LBFGS
 
 ROWS_PER_PARAMETER, FEWEST_ROWS, LEAST_THINNING = 20, 8000, 8
@@ -32,6 +34,27 @@ class LogisticObjective(Objective):
         jacobian = np.concatenate([changes["coef"], intercept[..., None]], -1).reshape(len(u), -1)
         of_rows = jacobian @ rows.sum(information, (standardise, self.params(u))) @ jacobian.T
         return of_prior.hessian(u) + of_rows / self.total_weight
+
+
+def why_no_errors(prior: CoefficientPrior) -> str | None:
+    """Why the curvature at the mode says nothing of an estimate's error, if it does not."""
+    if prior.corners is not None:
+        reason = "a lasso has a corner at zero, and it both selects the coefficients and shrinks them"
+    elif prior.bounds is not None:
+        reason = "the prior bounds a coefficient, so its error is not normal"
+    else:
+        return None
+    template = "A standard error has no meaning for this estimate: {}. {method} gives posterior intervals."
+    return say(template, reason, method="bayes")
+
+
+def with_logistic_curvature(target: Objective, prior: CoefficientPrior) -> Objective:
+    """The objective whose Hessian gives the standard errors."""
+    if reason := why_no_errors(prior):
+        raise ValueError(reason)
+    if prior.reads_rows:  # Those of Firth's estimate come from the Fisher information alone.
+        target = replace(target, problem=replace(target.problem, with_prior=False))
+    return LogisticObjective.of(target) if target.passes else target
 
 
 def with_head_start(target: Objective, n_rows: int) -> Objective:

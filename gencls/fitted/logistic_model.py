@@ -11,6 +11,7 @@ import scipy.linalg
 from jax.tree_util import Partial
 from numpyro.distributions.transforms import Transform
 
+from gencls.analytic import optimality
 from gencls.analytic.em_step import memberships
 from gencls.analytic.newton import class_scores
 from gencls.compute.chunks import FEW_ROWS
@@ -23,7 +24,7 @@ from gencls.families.coefficients import COEFFICIENT_PRIORS, CoefficientPrior
 from gencls.families.family import Axes, Rows
 from gencls.families.records import Record, Shapes, defined, read_units, units_record
 from gencls.fitted.boundary import Boundary, between_scores
-from gencls.fitted.logistic_curvature import LogisticObjective
+from gencls.fitted.logistic_curvature import why_no_errors, with_logistic_curvature
 from gencls.fitted.model import Model
 from gencls.fitted.scoring import (
     Finish,
@@ -64,9 +65,8 @@ class LogisticModel(Model):
     @property
     def shapes(self) -> Shapes:
         n_scores = 1 if self.n_classes == 2 else self.n_classes
-        return {"coef": (n_scores, len(self.units.kept))} | (
-            {"intercept": (n_scores,)} if self.fit_intercept else {}
-        )
+        intercept = {"intercept": (n_scores,)} if self.fit_intercept else {}
+        return {"coef": (n_scores, len(self.units.kept))} | intercept | self.prior.hyperparameters(n_scores)
 
     def working_program(self) -> Program:
         settings = {
@@ -97,9 +97,48 @@ class LogisticModel(Model):
         return Term(self.working_program(), *rows)
 
     def problem(self, rows: Rows, method: str) -> Problem:
-        # Without a prior, nothing holds the sum over classes, so it is fixed at zero.
-        coordinates = self.coordinates(self.whitener(rows), sums_to_zero=self.prior.is_flat)
-        return Problem.of((self.term(rows).padded(),), self.reading(method), coordinates)
+        prior, term = self.prior, self.term(rows).padded()
+        if prior.reads_rows:
+            term = term._replace(program=replace(term.program, prior=term.weight))
+        options = {
+            "has_peak": prior.has_peak,
+            "may_end_on_boundary": prior.bounds is not None and method == "map",
+        }
+        return Problem.of((term,), self.reading(method), self._coordinates_for(rows, method), **options)
+
+    def _coordinates_for(self, rows: Rows, method: str) -> dict[str, Transform]:
+        prior, (Z, _, weight) = self.prior, rows
+        if prior.has_peak and not prior.has_own_coordinates:
+            # Where no prior holds the sum over classes, it is fixed at zero.
+            return self.coordinates(self.whitener(rows), sums_to_zero=prior.is_flat or prior.reads_rows)
+        at_zero = weight.sum() * self._label_variance
+        squares = (
+            Z.gram(weight, diagonal=True) if isinstance(Z, Centred) else np.einsum("n,nj,nj->j", weight, Z, Z)
+        )
+        information = squares * self._label_variance
+        if prior.has_own_coordinates:
+            own = prior.coordinates(information)
+        elif method == "map":  # Scaling keeps a zero where it is.
+            return {"coef": WhitenedMatrix(None, np.sqrt(at_zero / (information + prior.curvature)))}
+        else:
+            whitener = self.whitener(rows, prior.curvature + np.square(prior.corners) / 2)
+            own = {
+                "coef": WhitenedMatrix(
+                    None, np.ones(Z.shape[1]) if whitener is None else whitener / at_zero**0.5
+                )
+            }
+        return own
+
+    @property
+    def _label_variance(self) -> float:
+        """About that of a class's indicator, where all scores are zero."""
+        return 0.25 if self.n_classes == 2 else 1 / self.n_classes
+
+    def coordinates_around(self, params: Params) -> dict[str, Transform]:
+        if self.prior.reads_rows:
+            return self.coordinates(None, sums_to_zero=True)
+        # In NumPyro's own, the gradient has no variance in the neck of a funnel.
+        return self.prior.coordinates(np.zeros(len(self.units.kept)))
 
     def reading(self, method: str) -> str:
         """An MLE that has been given a ridge is a MAP."""
@@ -110,11 +149,11 @@ class LogisticModel(Model):
         contrasts = scipy.linalg.null_space(np.ones((1, self.n_classes))) if has_contrasts else None
         return {"coef": WhitenedMatrix(contrasts, whitener)}
 
-    def whitener(self, rows: Rows) -> np.ndarray | None:
+    def whitener(self, rows: Rows, of_prior: np.ndarray | None = None) -> np.ndarray | None:
         """The inverse root of the curvature at zero, which needs no labels. Leading axes pass through."""
         Z, _, weight = rows
         total = weight.sum(-1, keepdims=True)
-        from_prior = self.prior.curvature / (total * (0.25 if self.n_classes == 2 else 1 / self.n_classes))
+        from_prior = (self.prior.curvature if of_prior is None else of_prior) / (total * self._label_variance)
         if isinstance(Z, Centred):
             if Z.shape[1] > MOST_SPARSE_COLUMNS_TO_WHITEN:
                 return 1 / np.sqrt(Z.gram(weight / total, diagonal=True) + from_prior)
@@ -128,14 +167,40 @@ class LogisticModel(Model):
         return np.tril(np.linalg.inv(np.linalg.cholesky(curvature)))
 
     def with_curvature(self, objective: Objective) -> Objective:
-        return LogisticObjective.of(objective) if objective.passes else objective
+        return with_logistic_curvature(objective, self.prior)
+
+    @property
+    def why_no_errors(self) -> str | None:
+        return why_no_errors(self.prior)
+
+    def witness(self, rows: Rows, found: Params) -> Result:
+        """Its mode, by way of no program. Where there can be several, the one that `found` claims to be."""
+        prior = self.prior
+        if (own := prior.mode(rows, self.n_classes, self.fit_intercept)) is not None:
+            return own
+        if prior.corners is None and prior.bounds is None:
+            return optimality.newton_from(found, self.analytic_density(rows))
+        return optimality.optimality_step(
+            found,
+            self.analytic_density(rows),
+            rows.Z,
+            rows.weight,
+            curvature=prior.curvature,
+            corners=0.0 if prior.corners is None else prior.corners,
+            bounds=(-np.inf, np.inf) if prior.bounds is None else prior.bounds,
+        )
 
     def analytic_density(self, rows: Rows) -> Partial:
         def log_posterior(rows: Rows, params: Params) -> jax.Array:
             log_proba = jax.nn.log_softmax(class_scores(params, rows.Z))
-            return rows.weight @ memberships(log_proba, rows.y)[0] + self.prior.log_density(params)
+            return rows.weight @ memberships(log_proba, rows.y)[0] + self.prior.log_density_given(
+                rows, params
+            )
 
         return Partial(log_posterior, Rows(*self.term(rows).padded()[1:]))
+
+    def readable(self, params: Params, schema: Schema) -> Params:
+        return {name: value for name, value in params.items() if name in ("coef", "intercept")}
 
     def publish(self, params: Params, schema: Schema) -> Params:
         coef = params["coef"] / self.units.kept_scale
@@ -169,9 +234,10 @@ class LogisticModel(Model):
     def scores(
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Shift = 0.0
     ) -> np.ndarray:
-        scorer = self.scorer(result.params, finish, table.X)
+        scorer = self.scorer(self.readable(result.params, table.schema), finish, table.X)
         if result.draws is not None:
-            scorer = replace(scorer, params=pool_chains(result.draws), over_draws=True, normalise_each=True)
+            draws = pool_chains(self.readable(result.draws, table.schema))
+            scorer = replace(scorer, params=draws, over_draws=True, normalise_each=True)
             scorer = (
                 scorer
                 if table.X.shape[0] <= FEW_ROWS or is_sparse(table.X)

@@ -27,7 +27,7 @@ def read_goal(method: Any, prior: Any, solver: Any, random_state: Any, default_p
     check_choice("method", method, METHODS)
     if not isinstance(prior, Prior | None):
         raise ValueError(
-            f"prior must be priors.Gaussian(...), priors.Conjugate(...) or None, but is {prior!r}."
+            f"prior must be priors.Gaussian(...), another of gencls.priors or None, but is {prior!r}."
         )
     if method == "mle" and prior is not None:
         raise ValueError("method='mle' takes no prior. Use method='map' or 'bayes', or leave prior as None.")

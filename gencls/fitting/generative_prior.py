@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from gencls.analytic.smoothing import best_concentration
 from gencls.checks import listing
+from gencls.families.coefficients import is_for_logistic_regression
 from gencls.families.counting import OnSimplex
 from gencls.families.family import Family
 from gencls.families.survey import Surveyed
@@ -23,7 +24,7 @@ def filled_in(
         _check_conjugate(settings, found, method)
         blocks = tuple(one.family.default_prior(settings, one.statistics, is_labelled) for one in found)
         return GenerativePrior(Dirichlet(float(settings.class_concentration or 1)), blocks)
-    if not isinstance(settings, Gaussian | None):
+    if not isinstance(settings, Gaussian | None) or is_for_logistic_regression(settings):
         raise ValueError(f"{settings!r} is a prior for logistic regression, and not for a generative model.")
     if settings is not None and settings.penalize_intercept:
         raise ValueError(

@@ -1,49 +1,64 @@
 """Planning logistic regression's fit, and saying so where its MLE does not exist."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from gencls.analytic.moments import Moments, compress, moments_of, overall, standardised
+from gencls.analytic.moments import Moments, compress, standardised
 from gencls.analytic.newton import class_scores
-from gencls.analytic.structure import DIAGONAL, TIED, is_well_conditioned
-from gencls.checks import columns
+from gencls.analytic.structure import is_well_conditioned
 from gencls.data.cells import Cells
 from gencls.data.dataset import Dataset
 from gencls.data.intake import Intake
-from gencls.data.redundancy import distinct_rows, independent_columns, without_redundant
 from gencls.data.sparse_rows import densely, has_sparse_rows
-from gencls.data.units import Units, doubtful_ends
-from gencls.exceptions import warn
+from gencls.data.units import Units
 from gencls.families.coefficients import coefficient_prior
 from gencls.families.family import Rows
+from gencls.families.lasso import Lasso
 from gencls.families.ridge import FLAT, Ridge
+from gencls.fitted.fit import Fitted
 from gencls.fitted.logistic_curvature import with_head_start
-from gencls.fitted.logistic_model import MOST_COLUMNS_TO_WHITEN, LogisticModel
+from gencls.fitted.logistic_model import LogisticModel
 from gencls.fitted.rows import ManyRows, are_few, in_memory
-from gencls.fitted.scoring import refuse_holes
 from gencls.fitting.goal import RIDGE
-from gencls.fitting.plan import Plan, Reading, Recipe, Runner, refuse_all_constant
+from gencls.fitting.logistic_evidence import tuned
+from gencls.fitting.logistic_units import (
+    pooled_moments,
+    refuse_large_determinant,
+    refuse_singular_information,
+    working_units,
+)
+from gencls.fitting.plan import Need, Plan, Reading, Recipe, Runner
 from gencls.fitting.routes.lbfgs import LBFGSRoute
 from gencls.fitting.separation import why_separated
 from gencls.fitting.sparse_logistic import refuse_large_posterior, sparse_moments
 from gencls.fitting.stack import ConvexStack, Stack, for_each_fit
+from gencls.fitting.sweep import LAST_ANSWER
 from gencls.inference import lbfgs
 from gencls.inference.objective import Objective
-from gencls.inference.problem import Problem, cold_start
-from gencls.messages import Wording, say
+from gencls.inference.problem import Problem, cold_start, unconstrain
+from gencls.messages import Setting, Wording, say
 from gencls.priors import Gaussian
-from gencls.result import Result
+from gencls.result import Params, Result
 from gencls.solvers import LBFGS
 
 SEARCH = LBFGS(max_iter=1000)
+BAYES = Setting("method", ("bayes",))
 
 
 @dataclass(frozen=True, eq=False)
 class LogisticRecipe(Recipe):
     fit_intercept: bool
+
+    remedy = say(
+        "Use {method} with the default prior, or with {} for Firth's finite estimate.",
+        Wording("priors.Jeffreys()", "--prior jeffreys"),
+        method=("map", "bayes"),
+    )
 
     @property
     def intake(self) -> Intake:
@@ -53,7 +68,7 @@ class LogisticRecipe(Recipe):
         return {}
 
     def plan(self, data: Dataset, seed: int) -> "LogisticPlan":
-        plan = LogisticPlan(self, densely(data) if data.is_small else data, seed)
+        plan = LogisticPlan(self, data, seed)
         refuse_large_posterior(plan)
         return plan
 
@@ -63,50 +78,101 @@ class LogisticPlan(Plan[LogisticModel]):
     situation = "logistic regression"
 
     def __init__(self, recipe: LogisticRecipe, data: Dataset, seed: int) -> None:
-        super().__init__(recipe, data, seed)
-        self._settings = self.goal.prior or FLAT
+        self._settings = recipe.goal.prior or FLAT
         if (kind := coefficient_prior(self._settings)) is None:
             other = Wording("priors.Gaussian(lam), or prior=None", "--prior gaussian")
             raise ValueError(say("Logistic regression has no conjugate prior. Use {}.", other))
+        super().__init__(recipe, densely(data) if data.is_small or kind.reads_rows else data, seed)
         if self.goal.prior is not None and self.goal.method not in kind.methods:
             prior = Wording(f"The prior {self._settings!r}", "this --prior")
-            raise ValueError(say("{} serves only {method}.", prior, method=kind.methods[0]))
+            why = kind.why_no_other_method and f": {kind.why_no_other_method}"
+            raise ValueError(say("{} serves only {method}{}.", prior, why, method=kind.methods[0]))
         self._kind = kind
+        self._is_tuned = isinstance(self._settings, Gaussian) and self._settings.lam == "evidence"
+        if kind.reads_rows:
+            refuse_large_determinant(data)
 
     @cached_property
     def _moments(self) -> Moments:
         if has_sparse_rows(self.data):
             return sparse_moments(self.data, self.goal.is_flat)
-        return _pooled_moments(self.data)
+        return pooled_moments(self.data)
 
     @cached_property
     def model(self) -> LogisticModel:
-        fit_intercept = self.recipe.fit_intercept
+        return tuned(self._outline, self.rows) if self._is_tuned else self._outline
+
+    @cached_property
+    def _outline(self) -> LogisticModel:
+        """The model but for a λ that is left to the evidence, which choosing a route must not wait for."""
+        fit_intercept, reads_rows = self.recipe.fit_intercept, self._kind.reads_rows
         keeps_constants = not fit_intercept or self._kind.keeps_constants(self._settings)
-        return self._model_in(
-            _units(self.data, self._moments, self.goal.is_flat, fit_intercept, keeps_constants)
+        units = working_units(
+            self.data, self._moments, self.goal.is_flat or reads_rows, fit_intercept, keeps_constants
         )
+        if reads_rows:
+            refuse_singular_information(self._moments, units)
+        model = self._model_in(units)
+        if self.goal.method == "map" and (reason := model.prior.why_no_mode):
+            raise ValueError(say("{method} cannot take this prior: {}. {} can.", reason, BAYES, method="map"))
+        return model
+
+    @property
+    def n_parameters(self) -> int:
+        own = self._outline.prior.hyperparameters(self._outline.shapes["coef"][0])
+        return self._outline.n_parameters + sum(map(math.prod, own.values()))
+
+    @property
+    def has_corners(self) -> bool:
+        return self._outline.prior.corners is not None
+
+    @property
+    def has_peak(self) -> bool:
+        return self._outline.prior.has_peak
+
+    def lacks(self, need: Need) -> str | None:
+        if need is Need.MINIBATCHES and self._kind.reads_rows:
+            return "Jeffreys's prior is computed from all rows, so it cannot be fitted by minibatches"
+        return super().lacks(need)
 
     def _model_in(self, units: Units) -> LogisticModel:
-        prior = self._kind.of(self._settings, units, self.recipe.fit_intercept)
+        prior = self._kind.of(self._settings, units, self.recipe.fit_intercept, self.data)
         return LogisticModel(len(self.data.classes), units, prior, self.recipe.fit_intercept)
 
     @cached_property
     def rows(self) -> Rows | ManyRows:
-        if are_few(self.data):
-            return self.model.rows(self.data)
-        units = self.model.units
+        if are_few(self.data) or self._kind.reads_rows:
+            return self._outline.rows(self.data)
+        units = self._outline.units
         stand_in = compress(standardised(self._moments, units.kept, units.kept_centre, units.kept_scale))
         return ManyRows(self.data, Rows(*stand_in))
 
     def objective(self, reading: Reading) -> Objective:
         target = super().objective(reading)
-        takes_head_start = target.passes and reading is Reading.PASSES and not self._is_separated
+        is_smooth = self.has_peak and self.model.prior.bounds is None and not self._is_separated
+        takes_head_start = target.passes and reading is Reading.PASSES and is_smooth
         return with_head_start(target, int(self.data.census.rows.sum())) if takes_head_start else target
 
     @property
     def _is_separated(self) -> bool:
         return self.goal.is_flat and not self.model.prior.is_flat
+
+    @property
+    def _last_answer(self) -> Params | None:
+        return LAST_ANSWER.get() if self._kind is Lasso and self.goal.method == "map" else None
+
+    def starts_in(self, target: Objective) -> Iterator[np.ndarray]:
+        last = self._last_answer
+        yield unconstrain(target.problem, last) if last else cold_start(target.problem)
+
+    def keeping(self, fitted: Fitted[LogisticModel]) -> Fitted[LogisticModel]:
+        if (last := self._last_answer) is not None:
+            last.update(fitted.result.params)
+        if self._is_tuned and isinstance(self._settings, Gaussian):
+            fitted = replace(fitted, prior=replace(self._settings, lam=self.model.prior.numbers.lam))
+        if self.goal.method == "map" and self.model.why_no_errors:
+            fitted = replace(fitted, known_errors={})
+        return super().keeping(fitted)
 
     def solve(self, route: Runner) -> tuple[Self, Result]:
         if not self.goal.is_flat:
@@ -123,13 +189,14 @@ class LogisticPlan(Plan[LogisticModel]):
             degenerate=reason
         )
 
-    def witness(self, model: LogisticModel) -> Result | None:
-        return model.prior.mode(in_memory(model, self.rows), model.n_classes, model.fit_intercept)
+    def witness(self, model: LogisticModel, found: Params) -> Result:
+        return model.witness(in_memory(model, self.rows), found)
 
     def convex_stack(self) -> ConvexStack | None:
-        usual = self.model
+        usual = self._outline
         if (
-            not usual.prior.is_quadratic
+            self._is_tuned
+            or not usual.prior.is_quadratic
             or usual.prior.holds_intercepts
             or len(usual.units.kept) < self.data.schema.width
         ):
@@ -149,47 +216,3 @@ class LogisticPlan(Plan[LogisticModel]):
             return for_each_fit(problems, of_one, len(is_regular)), is_regular
 
         return ConvexStack(pose, class_scores, centred=usual.fit_intercept)
-
-
-def _pooled_moments(data: Dataset) -> Moments:
-    """Of all rows as one class. They give the units, the redundant columns and the whitening."""
-    is_wide = data.schema.width > MOST_COLUMNS_TO_WHITEN
-    moments = moments_of(DIAGONAL if is_wide else TIED, data.batches.unlabelled(), 1)
-    if is_wide or not np.isfinite(moments.scatter).all():  # Variances skip a hole without a trace.
-        data.check(lambda table: refuse_holes(table, "LogisticRegression"))
-    return moments
-
-
-def _units(
-    data: Dataset, moments: Moments, is_flat: bool, fit_intercept: bool, keeps_constants: bool
-) -> Units:
-    mean, spread = overall(moments)
-    variance = spread if spread.ndim == 1 else spread.diagonal()
-    units = Units.of(mean, variance, doubtful_ends(data.batches, variance), data.schema.title)
-
-    # A constant column is no idle copy of the intercept if there is none, or if its penalty is shared.
-    if keeps_constants:
-        varies = np.isin(np.arange(len(mean)), units.kept)
-        scale = np.where(varies | (mean == 0), units.scale, np.abs(mean))
-        units = Units(mean * fit_intercept, scale, np.flatnonzero(varies | (mean != 0)))
-    refuse_all_constant(len(units.kept))
-    if not is_flat or spread.ndim == 1:
-        return units
-    offset = mean - units.centre
-    second_moments = (spread + np.outer(offset, offset)) / np.outer(units.scale, units.scale)
-    if independent_columns(second_moments[np.ix_(units.kept, units.kept)]).all():
-        return units
-    data = densely(data)
-    n_distinct = len(distinct_rows(data))
-    units, _ = without_redundant(
-        units, second_moments[np.ix_(units.kept, units.kept)], data.batches, n_distinct
-    )
-    independent = independent_columns(second_moments[np.ix_(units.kept, units.kept)])
-    if not independent.all() and n_distinct > independent.sum() + 1:
-        nearly = np.array(data.schema.feature_names)[units.kept[~independent]]
-        warn(
-            f"The earlier columns very nearly determine {columns(nearly)}, so the coefficients rest on the "
-            "last digits. Leave it out if the difference is rounding, and else give that difference as the "
-            "column."
-        )
-    return units

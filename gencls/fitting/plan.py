@@ -105,6 +105,16 @@ class Plan(ABC, Generic[M]):
     def n_parameters(self) -> int:
         return self.model.n_parameters
 
+    @property
+    def has_corners(self) -> bool:
+        """Whether the density has no gradient where a parameter is zero."""
+        return False
+
+    @property
+    def has_peak(self) -> bool:
+        """False if the posterior is known to be far from normal around its mode."""
+        return True
+
     def with_model(self, model: M) -> Self:
         """For the same model under another prior. What was found out about the rows is kept."""
         plan = copy.copy(self)
@@ -159,7 +169,7 @@ class Plan(ABC, Generic[M]):
         """The draws with their components named as the peak's, if those have no names of their own."""
         return None
 
-    def witness(self, model: M) -> Result | None:
+    def witness(self, model: M, found: Params) -> Result | None:
         """The estimate of this model, found without the program, where no route does that."""
         return None
 

@@ -37,7 +37,7 @@ def whitened(objective: Objective, start: np.ndarray) -> tuple[Objective, np.nda
 
     Where the posterior has no proper peak, as in a funnel, both come back as they are.
     """
-    if len(start) > MOST_PARAMETERS_TO_WHITEN:
+    if len(start) > MOST_PARAMETERS_TO_WHITEN or not objective.problem.has_peak:
         return objective, start
     peak = lbfgs.minimise(objective, LBFGS(max_iter=1000, tol=1e-6), start)
     root = covariance_root(objective, peak.u) if peak.converged else None

@@ -58,6 +58,7 @@ class Problem:
         with_jacobian: Only Bayes adds it, since with it the mode would not be the MAP estimate.
         coordinates: Whitening transforms by site name. Other sites get NumPyro's default.
         may_end_on_boundary: Whether an optimum at infinity is a valid one, such as a probability of zero.
+        has_peak: Whether the density is about normal around its mode. A corner or a funnel is not.
     """
 
     terms: tuple[Term, ...]
@@ -66,6 +67,7 @@ class Problem:
     coordinates: dict[str, Transform]
     basis: Basis | None = None
     may_end_on_boundary: bool = field(default=False, metadata={"static": True})
+    has_peak: bool = field(default=True, metadata={"static": True})
 
     @classmethod
     def of(
@@ -82,7 +84,9 @@ class Problem:
         return isinstance(self.terms[0].weight, jax.Array) and len(self.terms[0].weight.devices()) > 1
 
     def transform(self, site: Site) -> Transform:
-        return self.coordinates.get(site["name"]) or biject_to(site["fn"].support)
+        own = self.coordinates.get(site["name"]) or biject_to(site["fn"].support)
+        # Coordinates may follow the site's distribution, and so the sites before it.
+        return own.given(site["fn"]) if hasattr(own, "given") else own
 
     def rebased(self, origin: np.ndarray, axes: np.ndarray) -> Self:
         """The same problem in coordinates v, where the present ones are origin + axes @ v."""

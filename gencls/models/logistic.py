@@ -5,8 +5,9 @@ from typing import Any
 import numpyro
 import numpyro.distributions as dist
 
-from gencls.models.coefficients import Sites
+from gencls.models.coefficients import JeffreysSites, Sites
 from gencls.models.distributions import SmoothBernoulli
+from gencls.models.information import log_det_information
 from gencls.models.program import rows
 
 
@@ -16,6 +17,8 @@ def logistic_regression(
     binary = n_classes == 2
     coef, intercept = coefficients(prior, 1 if binary else n_classes, fit_intercept)
     scores = X @ coef.T + intercept
+    if isinstance(coefficients, JeffreysSites):  # Its `prior` is the rows' weights.
+        numpyro.factor("jeffreys", log_det_information(X, scores, prior, fit_intercept) / 2)
 
     with rows(X, y):
         label = SmoothBernoulli(logits=scores[:, 0]) if binary else dist.Categorical(logits=scores)

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpyro.distributions import Distribution
 
 from gencls.families.records import defined
 from gencls.hyperparameters import Named
+from gencls.scalar_distributions import built, named
 from gencls.settings import SETTINGS
 
 Json = Any
@@ -69,6 +71,13 @@ def _tagged(value: Any) -> tuple[str, Any]:
         return "$period", [value.ordinal, value.freqstr]
     if isinstance(value, Named):
         return "$distribution", [value.name, value.arguments]
+    if isinstance(value, Distribution):
+        if (in_numbers := named(value)) is None:
+            raise TypeError(
+                f"The prior's {type(value).__name__} cannot be saved, since a file holds only names and "
+                "numbers, never code. Use one of NumPyro's own distributions whose arguments are numbers."
+            )
+        return "$numpyro", in_numbers
     for name, kind in SETTINGS.items():
         if type(value) is kind:
             return "$settings", [name, vars(value)]
@@ -95,6 +104,8 @@ def _untagged(tag: str, content: Any) -> object:
             return pd.Period(ordinal=content[0], freq=content[1])
         case "$distribution":
             return Named(content[0], **content[1])
+        case "$numpyro":
+            return built(content)
         case "$settings":
             return defined(content[0], SETTINGS, "setting")(**content[1])
     return {name: from_text for name, _, _, from_text in TEXTS}[tag](content)

@@ -14,7 +14,7 @@ from gencls.estimators.classifier import Classifier
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
-from gencls.families.coefficients import coefficient_prior
+from gencls.families.coefficients import coefficient_prior, is_for_logistic_regression
 from gencls.fitting.fit import read_goal
 from gencls.fitting.goal import METHODS
 from gencls.messages import Wording, say
@@ -22,7 +22,7 @@ from gencls.settings import Solver
 from gencls.study.baselines import baseline_preparation, check_baseline
 from gencls.study.catalogue import by_unique_name, named_models
 from gencls.study.dataset import StudyData
-from gencls.study.named_priors import chosen_priors, prior_name
+from gencls.study.named_priors import SWEPT, chosen_priors, prior_name
 from gencls.study.options import one_of, one_or_many
 from gencls.study.preparation import Preparation
 from gencls.study.solver_choice import assign_sampler, share_solver
@@ -99,15 +99,15 @@ def choose_candidates(
             for label, prior in _priors_for(model, method, wanted.get(method, [])).items()
         ]
         if absent := [method for method in methods if method not in {row.method for row in rows}]:
+            reason = _why_no_row(name, wanted[absent[0]], absent)
             if not rows:
-                raise ValueError(
-                    f"{name} has no conjugate prior. Add the prior 'gaussian', or drop the model."
-                )
-            notes.append(f"{name} has no conjugate prior, so it has no {' or '.join(absent)} row.")
+                raise ValueError(f"{reason}. Add the prior 'gaussian', or drop the model.")
+            notes.append(f"{reason}, so it has no {' or '.join(absent)} row.")
         if model.method != "mle" and methods != [model.method]:
             notes.append(f"{name} runs under each method, not only its own {model.method!r}.")
         notes += share_solver(name, model.solver, [row.estimator for row in rows])
         candidates += rows
+    _refuse_unused(wanted, candidates)
     next_solvers, on_samplers = assign_sampler(
         [(one.model, one.estimator, one.preparation) for one in candidates], data, sampler
     )
@@ -159,12 +159,9 @@ def _priors_by_method(
     else:
         names = dict.fromkeys(with_prior, one_or_many("priors", given))
     in_use = [prior.lower() for method in with_prior for prior in names[method] if isinstance(prior, str)]
-    if lam is not None and "gaussian" not in in_use:
-        raise ValueError(
-            say(
-                "{lam} applies to the prior 'gaussian', which no row uses. Add it to {priors}, or drop {lam}."
-            )
-        )
+    if lam is not None and SWEPT.keys().isdisjoint(in_use):
+        template = "{lam} applies to the prior 'gaussian' or 'lasso', which no row uses. "
+        raise ValueError(say(template + "Add it to {priors}, or drop {lam}."))
     return {method: chosen_priors(names[method], lam) for method in with_prior}
 
 
@@ -189,7 +186,24 @@ def _priors_for(model: Any, method: str, wanted: list[Any]) -> dict[str, Any]:
 def _takes(model: Estimator, method: str, prior: Any) -> bool:
     if isinstance(model, LogisticRegression):
         return (kind := coefficient_prior(prior)) is not None and method in kind.methods
-    return isinstance(prior, priors.Gaussian | priors.Conjugate)
+    return not is_for_logistic_regression(prior)
+
+
+def _why_no_row(name: str, wanted: list[Any], methods: list[str]) -> str:
+    if all(isinstance(prior, priors.Conjugate) for prior in wanted):
+        return f"{name} has no conjugate prior"
+    return f"{name} cannot take {' or '.join(map(prior_name, wanted))} under {' or '.join(methods)}"
+
+
+def _refuse_unused(wanted: dict[str, list[Any]], candidates: list[Candidate]) -> None:
+    used = [getattr(one.estimator, "prior", None) for one in candidates]
+    for prior in next(iter(wanted.values()), []):
+        if is_for_logistic_regression(prior) and prior not in used:
+            methods = getattr(coefficient_prior(prior), "methods", ("map", "bayes"))
+            template = (
+                "No row can take the prior {}, which is for the model lr under {}. Add that, or drop it."
+            )
+            raise ValueError(say(template, prior_name(prior), " or ".join(methods)))
 
 
 def _candidate(name: str, model: Any, method: str, label: str, prior: Any) -> Candidate:

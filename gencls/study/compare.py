@@ -41,9 +41,10 @@ def compare(
         models: Names (`lr`, `lda`, `qda`, `gnb`, `nb`, `mda`, `gmm`) or gencls estimators, as a list or
             as a dict by display name. Default: the first four, and `nb` if a column is not a number.
         methods: Any of `mle`, `map` and `bayes`. Default: all three.
-        priors: `"default"`, `"gaussian"`, `"conjugate"` or prior objects, each used for both MAP and Bayes.
+        priors: `"default"`, `"gaussian"`, `"conjugate"` or prior objects, each used for both MAP and Bayes;
+            and for `lr`, `"evidence"`, `"jeffreys"`, `"lasso"`, `"horseshoe"` or `"independent"`.
             If left out, MAP runs under the Gaussian prior and the default, and Bayes under the default.
-        lam: λ of the standardised Gaussian prior, or several to sweep. Default: 0.5.
+        lam: λ of the standardised Gaussian prior or lasso, or several to sweep. Default: 0.5.
         baselines: scikit-learn estimators, as a dict by display name or as a list.
         folds: The number of stratified folds. Default: 5.
         repeats: How many times to reshuffle the folds (with `test`, the learning curves' subsets).

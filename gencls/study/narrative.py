@@ -27,6 +27,7 @@ def notes(study: Study, table: pd.DataFrame, on_choices: list[str]) -> list[str]
     return [
         *_reading(study, table),
         *_evidence(study, table),
+        *_chosen_strengths(study),
         *on_choices,
         *study.plan.notes,
         *_preparation(study),
@@ -52,7 +53,17 @@ def _reading(study: Study, table: pd.DataFrame) -> list[str]:
     if table["prior"].str.startswith("Gaussian(").any():
         raw = " ('raw': the columns as they are)" if table["prior"].str.contains(", raw").any() else ""
         lines.append(f"Gaussian(lam) is exp(-lam |theta|^2) on standardised columns{raw}.")
+    if table["prior"].str.startswith("Lasso(").any():
+        lines.append("Lasso(lam) is exp(-lam sum|b|), where b is the coefficients of standardised columns.")
     return lines
+
+
+def _chosen_strengths(study: Study) -> list[str]:
+    return [
+        f"On all rows, the evidence chose lam = {one.fitted.prior_.lam:.3g} for {' '.join(one.candidate.key)}."
+        for one in study.records
+        if one.fitted is not None and one.candidate.prior.startswith("Gaussian(evidence")
+    ]
 
 
 def _evidence(study: Study, table: pd.DataFrame) -> list[str]:

@@ -11,7 +11,9 @@ from gencls.compute.matrix import MOST_CELLS_COPIED
 from gencls.compute.rows import subsets_of
 from gencls.estimators.access import is_built_in
 from gencls.fitting.routes.route import route_of
+from gencls.fitting.sweep import sweeping
 from gencls.progress import progress
+from gencls.result import Params
 from gencls.settings import Solver
 from gencls.study.batches import Scored, score_in_batches
 from gencls.study.candidates import Candidate
@@ -50,16 +52,17 @@ class Study:
 def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
     per_candidate = len(plan.splits) + len(plan.curve_splits) + 1
     n_fits, n_rows = len(candidates) * per_candidate, plan.data.X.shape[0]
+    last_answers: dict[tuple[str, int], Params] = {}  # A model's rows take each split one after another.
     with progress("Comparing", n_fits) as advance, hearing(), subsets_of(n_rows):
 
         def fit(job: Job) -> tuple[Outcome, Any]:
             candidate, split = job
             advance(0, printable(" ".join(candidate.key)))
-            done = (
-                attempt(candidate, plan.data, None, seed)
-                if split is None
-                else run_split(candidate, plan, split, seed)
-            )
+            if split is None:
+                done = attempt(candidate, plan.data, None, seed)
+            else:
+                with sweeping(last_answers.setdefault((candidate.model, id(split)), {})):
+                    done = run_split(candidate, plan, split, seed)
             advance(1)
             return done if split is None or plan.test_set is not None else (done[0], None)
 

@@ -6,6 +6,7 @@ from typing import Any
 from gencls.checks import check_choice
 from gencls.estimators.access import recipe_of
 from gencls.estimators.base import Estimator
+from gencls.fitting.routes.generic import with_care
 from gencls.fitting.routes.route import ROUTES, choose, read_solver, route_of, successor
 from gencls.messages import say
 from gencls.settings import Solver
@@ -73,7 +74,7 @@ def _samplers_of(
             # A generic sampler that cannot serve is a mistake, which the row's fits are left to report.
             if given and (route_of(given).is_generic or route_of(given).obstacle(plan) is None):
                 return [given]
-            return [route.for_study() for route in (usual, successor(usual, plan)) if route]
+            return [with_care(route.for_study(), plan) for route in (usual, successor(usual, plan)) if route]
         except (TypeError, ValueError, MemoryError):
             return []
 

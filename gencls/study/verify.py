@@ -67,7 +67,7 @@ def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = Non
 
     | fit | witness | passes within |
     |---|---|---|
-    | MLE, MAP | closed form, EM or Newton | a relative 1e-6 for L-BFGS, and 1e-2 for other optimisers |
+    | MLE, MAP | closed form, EM, Newton, KKT | a relative 1e-6 for L-BFGS, and 1e-2 for other optimisers |
     | NUTS | exact posterior, or else Gibbs, or else Stein's identities | Monte Carlo error |
     | SVI, Laplace | exact posterior, or else Gibbs, or else NUTS | half a posterior sd |
     """
@@ -125,7 +125,7 @@ class _Trial:
             has_passed = all(row["gap"] <= row["tolerance"] for row in rows)
             return rows if has_passed else [row for pair in apart for row in self._between(pair)]
         found = self.fit(self.route)
-        expected = None if analytic else self.plan.witness(found.model)
+        expected = None if analytic else self.plan.witness(found.model, found.result.params)
         expected = expected or self.fit(analytic or self.exact_twin()).result
         return self._between(witness.Pair("relative error", expected, found.result))
 

@@ -77,7 +77,7 @@ class CauchyCoefficients(CoefficientPrior):
     name, settings_type, sites = "cauchy", Cauchy, staticmethod(cauchy_sites)
 
     @classmethod
-    def of(cls, settings, units, fit_intercept):
+    def of(cls, settings, units, fit_intercept, data):
         return cls(np.full(len(units.kept), settings.scale))
 
     def in_data_units(self, units):

@@ -200,7 +200,9 @@ def test_the_lognormal_posterior_is_the_normal_one_of_the_logarithms():
     prior = priors.Conjugate(kappa=0.5)
     model = NaiveBayes(families="lognormal", method="bayes", prior=prior, random_state=0).fit(X, Y)
     normal = gencls.GaussianNB(method="bayes", prior=prior, random_state=0).fit(logs, Y)
-    assert_allclose(model.predict_joint_log_proba(X), normal.predict_joint_log_proba(logs) + jacobian[:, None])
+    assert_allclose(
+        model.predict_joint_log_proba(X), normal.predict_joint_log_proba(logs) + jacobian[:, None]
+    )
     assert model.log_evidence_ == pytest.approx(normal.log_evidence_ + jacobian.sum())
     assert_allclose(model.draws_["lognormal_mu"], normal.draws_["mu"])
     mu, var = pair(model, "lognormal")
@@ -213,7 +215,11 @@ def test_the_lognormal_posterior_is_the_normal_one_of_the_logarithms():
 @pytest.mark.parametrize("goal", GOALS)
 def test_lognormal_and_gamma_columns_stream_through_a_file(goal, tmp_path):
     order = np.argsort(-Y, kind="stable")
-    X, y, weight = HOLED.assign(late=np.maximum(np.arange(150) % 7 * (Y == 0), 1)).iloc[order], Y[order], WEIGHT
+    X, y, weight = (
+        HOLED.assign(late=np.maximum(np.arange(150) % 7 * (Y == 0), 1)).iloc[order],
+        Y[order],
+        WEIGHT,
+    )
     X["late"] += (y > 0) * (np.arange(150) > 30) * np.arange(150) % 2
     model = NaiveBayes(families={"income": "lognormal", "wait": "gamma", "late": "gamma"}, **GOALS[goal])
     expected = clone(model).fit(X, y, weight)
@@ -228,7 +234,7 @@ def test_lognormal_and_gamma_columns_stream_through_a_file(goal, tmp_path):
 @pytest.mark.parametrize("family", ["negative_binomial", "student_t"])
 def test_what_needs_sufficient_statistics_is_refused(family):
     assert not hasattr(NaiveBayes(families={0: "gamma", 1: family}), "partial_fit")
-    with pytest.raises(ValueError, match=f"'{family}' has no sufficient statistics"):
+    with pytest.raises(ValueError, match=f"No statistics are sufficient for the family '{family}'"):
         NaiveBayes(families=family).partial_fit(alone(family), Y)
     with pytest.raises(ValueError, match=r"no statistics are sufficient.*These can: 'em'"):
         NaiveBayes(families=family, solver="closed_form").fit(alone(family), Y)
@@ -340,7 +346,9 @@ def test_hmc_samples_the_posterior_of_the_twins_and_exports_it():
     exported = model.set_params(solver=solvers.Laplace(draws=5)).fit(TABLE, Y).to_arviz()
     assert exported["posterior"]["gamma_mean"].dims[2:] == ("class", "gamma_feature")
     first = {name: value[0, 0, Y] for name, value in model.draws_.items()}
-    expected = np.log(first["pi"]) + stats.norm(first["mu"], first["var"] ** 0.5).logpdf(TABLE[["height"]])[:, 0]
+    expected = (
+        np.log(first["pi"]) + stats.norm(first["mu"], first["var"] ** 0.5).logpdf(TABLE[["height"]])[:, 0]
+    )
     for family in SCIPY:
         parameters = [value for name, value in first.items() if name.startswith(family)]
         expected += log_pdf(family, parameters, alone(family).to_numpy())[:, 0]

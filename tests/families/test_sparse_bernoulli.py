@@ -122,7 +122,9 @@ def test_one_smoothing_serves_all_discrete_columns_in_a_stream_and_a_file(tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("levels", "expected"), [("aaaabbbb", 0.01), ("abababab", 1000), ("ab", 1)], ids=["pure", "even", "silent"]
+    ("levels", "expected"),
+    [("aaaabbbb", 0.01), ("abababab", 1000), ("ab", 1)],
+    ids=["pure", "even", "silent"],
 )
 def test_smoothing_by_evidence_stays_within_its_bounds(levels, expected):
     y = np.repeat([0, 1], len(levels) // 2)

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 import gencls
 from gencls import LDA, QDA, GaussianMixture, GaussianNB, priors, solvers
 
-CODES = "EII VII EEI VEI EVI VVI EEE VEE EVE VVE EEV VEV EVV VVV".split()
+CODES = ["EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"]
 X, Y = overlapping()
 X = X[:, :3] * [1, 2, 0.5]
 

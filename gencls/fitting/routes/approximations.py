@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gencls.fitting.plan import Reading
+from gencls.fitting.plan import Plan, Reading
 from gencls.fitting.routes.generic import Sampler
 from gencls.fitting.routes.route import register
 from gencls.inference import laplace, svi
@@ -39,6 +39,11 @@ class LaplaceRoute(_Approximation[Laplace]):
     @property
     def reading(self) -> Reading:
         return Reading.PASSES
+
+    def obstacle(self, plan: Plan) -> str | None:
+        if (obstacle := super().obstacle(plan)) or plan.has_peak:
+            return obstacle
+        return "under this prior the posterior has a corner or a funnel, and no peak that a normal can match"
 
     def solve(self, target: Objective, start: np.ndarray, seed: int) -> Result:
         return laplace.fit(target, self.settings, start, seed)

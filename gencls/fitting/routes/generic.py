@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from gencls.inference.diagnostics import diagnose
 from gencls.inference.objective import Objective
 from gencls.messages import Wording, say
 from gencls.result import Params, Report, Result, mean_of
+
+CAREFUL_ACCEPTANCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ class OnProgram(Route[S]):
 @dataclass(frozen=True)
 class Optimiser(OnProgram[S]):
     methods = ("mle", "map")
+    stops_at_corners: ClassVar[bool] = False
+
+    def obstacle(self, plan: Plan) -> str | None:
+        if (obstacle := super().obstacle(plan)) or self.stops_at_corners or not plan.has_corners:
+            return obstacle
+        return "the prior has a corner at zero, which it would step across and never stop at"
 
     def run(self, plan: Plan) -> Result:
         target = plan.objective(self.reading)
@@ -50,18 +59,25 @@ class Sampler(OnProgram[S]):
         """How many it holds at once."""
 
     def run(self, plan: Plan) -> Result:
+        route = self if plan.goal.solver else replace(self, settings=with_care(self.settings, plan))
         target, peak = plan.objective(self.reading), plan.peak()
         start = next(plan.starts_in(target)) if peak is None else plan.start_near(target, peak.params)
         if start is None:
             assert peak is not None
             return peak
         require_room(self.n_draws, len(start))
-        result = self.solve(target, start, plan.seed)
+        result = route.solve(target, start, plan.seed)
         draws: Params = result.draws or {}
         if peak is not None and (relabelled := plan.relabelled(draws, peak.params)):
             draws, result = relabelled, replace(result, draws=relabelled, params=mean_of(relabelled))
             result = result.reporting(log_likelihood=target.log_likelihood(result.params))
         return diagnose(result, draws) if self.has_chains else result
+
+
+def with_care(usual: Any, plan: Plan) -> Any:
+    """Settings that nobody asked for, with shorter leaps if the posterior has corners or funnels."""
+    is_hard = hasattr(usual, "target_accept") and not plan.has_peak
+    return replace(usual, target_accept=CAREFUL_ACCEPTANCE) if is_hard else usual
 
 
 def require_room(n_draws: int, n_parameters: int) -> None:

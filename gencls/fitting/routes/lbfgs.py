@@ -13,7 +13,7 @@ from gencls.fitting.plan import Plan, Reading
 from gencls.fitting.routes.generic import Optimiser
 from gencls.fitting.routes.route import register
 from gencls.fitting.stack import Fitter, Stack, conclude
-from gencls.inference import lbfgs, many
+from gencls.inference import lbfgs, many, orthant
 from gencls.inference.objective import Objective
 from gencls.inference.problem import Problem
 from gencls.result import Params, Result
@@ -25,17 +25,17 @@ MOST_STACKED_PARAMETERS = 100  # Checking each fit's curvature costs a pass over
 
 @dataclass(frozen=True)
 class LBFGSRoute(Optimiser[LBFGS]):
-    rank = 30
+    rank, stops_at_corners = 30, True
 
     @property
     def reading(self) -> Reading:
         return Reading.PASSES
 
     def solve(self, target: Objective, start: np.ndarray, seed: int) -> Result:
-        return lbfgs.fit(target, self.settings, start)
+        return (lbfgs if target.problem.has_peak else orthant).fit(target, self.settings, start)
 
     def many(self, plan: Plan) -> Fitter | None:
-        size, convex = plan.model.n_parameters, plan.convex_stack()
+        size, convex = plan.n_parameters, plan.convex_stack()
         if convex is None or self.settings != LBFGS() or size > MOST_STACKED_PARAMETERS:
             return None
 
