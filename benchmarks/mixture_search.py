@@ -40,7 +40,7 @@ def growth() -> None:
     rng, y = np.random.default_rng(0), np.arange(SIZES[-1]) % 4
     X = rng.standard_t(5, (len(y), 10)) + 2 * np.eye(10)[y]
     print(
-        f"\n| ten EM steps, d = 10, K = 4 | {SIZES[0]:,} rows | {SIZES[1]:,} rows | ratio |\n|---|---|---|---|"
+        f"\n| ten steps, d = 10, K = 4 | {SIZES[0]:,} rows | {SIZES[1]:,} rows | ratio |\n|---|---|---|---|"
     )
     for name, model in MODELS.items():
         few, many = race({str(n): partial(model.fit, X[:n], y[:n]) for n in SIZES}, 1).values()

@@ -1,4 +1,4 @@
-"""When does LR beat LDA, and do heavy tails let LDA catch up? What does separation do to LR, and what cures it?"""
+"""When does LR beat LDA, and do heavy tails let LDA catch up? What cures LR of separation?"""
 
 from collections.abc import Iterator
 from typing import Any

@@ -60,7 +60,7 @@ def _reading(study: Study, table: pd.DataFrame) -> list[str]:
 
 def _chosen_strengths(study: Study) -> list[str]:
     return [
-        f"On all rows, the evidence chose lam = {one.fitted.prior_.lam:.3g} for {' '.join(one.candidate.key)}."
+        f"On all rows the evidence chose lam = {one.fitted.prior_.lam:.3g} for {' '.join(one.candidate.key)}."
         for one in study.records
         if one.fitted is not None and one.candidate.prior.startswith("Gaussian(evidence")
     ]

@@ -82,7 +82,7 @@ def test_sharing_gives_an_estimate_where_a_class_alone_has_none():
 
 @pytest.mark.slow
 def test_the_posterior_is_in_the_stated_coordinates():
-    """Under EII one variance v stands for all K d, each with its density and a factor v, per unit of log v."""
+    """Under EII one variance v stands for all K d, each with its density and a factor v, per unit log v."""
     rows, y = X[:12, :2], np.arange(12) % 2
     prior = priors.Conjugate(mean=0, kappa=1, nu=3, psi=2)
     model = QDA(

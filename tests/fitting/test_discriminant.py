@@ -93,7 +93,7 @@ def test_gibbs_has_the_exact_posterior_of_components_that_are_far_apart():
     }
     model, exact = MixtureDiscriminant(3, **settings).fit(rows, y), QDA(**settings).fit(rows, lump)
     assert model.report_.solver == "gibbs"
-    order = np.argsort(exact.params_["mu"][:, 0].reshape(2, 3), 1) + [[0], [3]]
+    order = np.argsort(exact.params_["mu"][:, 0].reshape(2, 3), 1) + np.array([[0], [3]])
     assert_allclose(model.params_["mu"], exact.params_["mu"][order], atol=0.05)
     assert_allclose(model.draws_["mu"].std((0, 1)), exact.draws_["mu"].std((0, 1))[order], rtol=0.08)
     assert_allclose(model.draws_["w"].std((0, 1)), np.sqrt(2 / 9 / 67), rtol=0.06)  # Dirichlet(22, 22, 22)
