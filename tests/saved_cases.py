@@ -109,6 +109,12 @@ GOALS = {
     "bayes": {"method": "bayes"},
 }
 OWN_PRIOR = priors.Conjugate(mean=[0, 1, 0, 1], kappa=2, nu=8, psi=np.eye(4) + 0.1, class_concentration=3)
+SMOOTHED = priors.Conjugate(level_concentration="evidence")
+BY_COLUMN = priors.Independent(
+    dist.StudentT(3, 0, 2.5), {"colour": dist.TruncatedNormal(0, 1, low=-3)}, intercept=dist.Normal(0, 5)
+)
+SKEWED = dict(enumerate(["lognormal", "gamma", "negative_binomial", "student_t"]))
+POSITIVE = np.column_stack([np.exp(X[:, :2] / 2), np.round(X[:, 2] ** 2), X[:, 3]])
 
 CASES = {
     **{
@@ -161,6 +167,24 @@ CASES = {
     "lr_binary": Case(
         LogisticRegression(method="map", prior=priors.Gaussian(2, penalize_intercept=True)), MIXED, Y == 1
     ),
+    "lr_evidence": Case(
+        LogisticRegression(method="map", prior=priors.Gaussian("evidence", "numeric")), MIXED, Y
+    ),
+    "lr_jeffreys": Case(LogisticRegression(method="map", prior=priors.Jeffreys()), X, Y),
+    "lr_lasso": Case(LogisticRegression(method="map", prior=priors.Lasso(3, ridge=0.5)), X, Y),
+    "lr_horseshoe": Case(
+        LogisticRegression(method="bayes", prior=priors.Horseshoe(), solver=SHORT_NUTS), X, Y
+    ),
+    "lr_independent": Case(LogisticRegression(method="map", prior=BY_COLUMN), MIXED, Y == 1),
+    "lr_sparse": Case(LogisticRegression(method="map"), SPARSE, Y),
+    "sparse_bernoulli": Case(NaiveBayes(families="bernoulli", method="bayes", prior=SMOOTHED), SPARSE > 0, Y),
+    **{
+        f"skewed_{goal}": Case(NaiveBayes(families=SKEWED, **GOALS[goal]), POSITIVE, Y)
+        for goal in ("mle", "gaussian", "map")
+    },
+    "skewed_laplace": Case(NaiveBayes(families=SKEWED, method="bayes", solver=FEW_DRAWS), POSITIVE, Y),
+    "lognormal_bayes": Case(NaiveBayes(families="lognormal", method="bayes"), POSITIVE[:, :2], Y),
+    "stream_skewed": Case(NaiveBayes(families={0: "lognormal", 1: "gamma"}), POSITIVE, Y, first=Y > 0),
     "lr_no_intercept": Case(LogisticRegression(method="map", fit_intercept=False), X, Y),
     "lr_separated": Case(LogisticRegression(), CLUSTERS, Y),
     "lr_idle_columns": Case(LogisticRegression(), IDLE, Y),

@@ -87,8 +87,8 @@ class FlatMixture(gencls.GaussianMixture):
     def score_samples(self, X):
         return np.zeros(len(X))
 
-    def _deviance(self, X, sample_weight):
-        return 0.0, len(X)
+    def _criteria(self, X, sample_weight):
+        return dict.fromkeys(("bic", "icl", "aic"), 0.0)
 
 
 def tables():

@@ -128,7 +128,7 @@ class Climber:
         self, packing: _Packing, start: Params, settings: EM, trace: list[float]
     ) -> Generator[np.ndarray, _Point, Result]:
         here = yield packing.pack(start)
-        before, converged, share = None, False, 1.0
+        before, ahead, converged, share = None, None, False, 1.0
         path: deque[_Point] = deque(maxlen=min(MOST_REMEMBERED, MOST_CELLS_REMEMBERED // len(here.params)))
         while len(trace) < settings.max_iter and not converged:
             path.append(here)
@@ -143,23 +143,24 @@ class Climber:
             if may_leap:
                 there, share = yield from self._leaping(packing, path, share)
             if there:
-                before, here = None, there
+                before, here, ahead = None, there, None
             elif may_jump and before and (jump := (yield from self._jumping(packing, before, here))):
-                before, here = jump
-                converged = self._has_settled(before, here, settings)
+                before, (here, ahead) = None, jump
+                if ahead.objective < here.objective:  # The guess owes its height to leaving its structure.
+                    before, here, ahead = here, ahead, None
             else:
-                there = yield here.following
+                there, ahead = ahead or (yield here.following), None
                 if self._is_collapsed(packing, there):
                     report = Report("em", False, len(trace), trace=np.array(trace))
                     return Result(packing.unpack(there.params.copy()), report)
                 before, here = here, there
-                converged = self._has_settled(before, here, settings)
+                gain = (here.objective - before.objective) / self.total_weight
+                converged = max(gain, before.stride) < settings.tol
             trace.append(here.objective)
+        if ahead:  # Only a real step is sure to have the structure.
+            here, trace[-1] = ahead, ahead.objective
         report = Report("em", bool(converged), len(trace), here.log_likelihood, trace=np.array(trace))
         return Result(packing.unpack(here.params.copy()), report)
-
-    def _has_settled(self, before: _Point, here: _Point, settings: EM) -> bool:
-        return max((here.objective - before.objective) / self.total_weight, before.stride) < settings.tol
 
     def _jumping(
         self, packing: _Packing, before: _Point, here: _Point

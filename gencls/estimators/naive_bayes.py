@@ -14,10 +14,9 @@ from gencls.settings import Prior
 class NaiveBayes(GenerativeClassifier):
     """Naive Bayes on mixed columns: given the class they are independent, each in its own family.
 
-    It takes the arguments of `GaussianNB` but `shared_variance`, and `families`: a mapping from column name
-    or position to a family, or one family for every column. By default numbers are Gaussian, booleans
-    Bernoulli, text and categories categorical, and a sparse X multinomial.
-    A sparse X may also be all Bernoulli.
+    It takes the arguments of `LDA` but `df`, and `families`: a mapping from column name or position to a
+    family, or one family for every column. By default numbers are Gaussian, booleans Bernoulli, text and
+    categories categorical, and a sparse X multinomial. A sparse X may also be all Bernoulli.
 
     `params_` holds `pi` (K,), and for each family present these, of shape (K, that family's columns):
 

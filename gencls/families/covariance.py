@@ -86,7 +86,7 @@ COVARIANCES |= {code: replace(COVARIANCES[word], name=code) for word, code in CO
 
 
 def covariance_types() -> list[str]:
-    return [*CODE_OF, *CODES]
+    return [name for name in dict.fromkeys([*CODE_OF, *CODES, *COVARIANCES]) if name != "shared_diag"]
 
 
 def spelled_out(types: Iterable[str], every: Iterable[str] = tuple(CODES)) -> list[str]:

@@ -117,17 +117,11 @@ class LogisticModel(Model):
         )
         information = squares * self._label_variance
         if prior.has_own_coordinates:
-            own = prior.coordinates(information)
-        elif method == "map":  # Scaling keeps a zero where it is.
+            return prior.coordinates(information)
+        if method == "map":  # Scaling keeps a zero where it is.
             return {"coef": WhitenedMatrix(None, np.sqrt(at_zero / (information + prior.curvature)))}
-        else:
-            whitener = self.whitener(rows, prior.curvature + np.square(prior.corners) / 2)
-            own = {
-                "coef": WhitenedMatrix(
-                    None, np.ones(Z.shape[1]) if whitener is None else whitener / at_zero**0.5
-                )
-            }
-        return own
+        whitener = self.whitener(rows, prior.curvature + np.square(prior.corners) / 2)
+        return {"coef": WhitenedMatrix(None, whitener / at_zero**0.5)}
 
     @property
     def _label_variance(self) -> float:
@@ -149,8 +143,11 @@ class LogisticModel(Model):
         contrasts = scipy.linalg.null_space(np.ones((1, self.n_classes))) if has_contrasts else None
         return {"coef": WhitenedMatrix(contrasts, whitener)}
 
-    def whitener(self, rows: Rows, of_prior: np.ndarray | None = None) -> np.ndarray | None:
-        """The inverse root of the curvature at zero, which needs no labels. Leading axes pass through."""
+    def whitener(self, rows: Rows, of_prior: np.ndarray | None = None) -> np.ndarray:
+        """The inverse root of the curvature at zero, which needs no labels. Leading axes pass through.
+
+        For many columns it is a vector, from the diagonal alone.
+        """
         Z, _, weight = rows
         total = weight.sum(-1, keepdims=True)
         from_prior = (self.prior.curvature if of_prior is None else of_prior) / (total * self._label_variance)
@@ -159,7 +156,10 @@ class LogisticModel(Model):
                 return 1 / np.sqrt(Z.gram(weight / total, diagonal=True) + from_prior)
             of_rows = Z.gram(weight / total)
         elif Z.shape[-1] > MOST_COLUMNS_TO_WHITEN:
-            return None
+            squares = np.einsum("n,nj,nj->j", weight / total, Z, Z)
+            if total < Z.shape[1] and np.all(from_prior > 0):  # Only the prior bends most directions.
+                squares = from_prior * (squares / from_prior).mean()
+            return 1 / np.sqrt(squares + from_prior)
         else:
             rooted = Z * np.sqrt(weight / total)[..., None]
             of_rows = rooted.mT @ rooted

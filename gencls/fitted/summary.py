@@ -19,10 +19,11 @@ from gencls.fitted.uncertainty import tails_of, warn_of_thin_tails, why_no_error
 from gencls.messages import Wording, say
 
 COLUMNS = ["estimate", "std_error", "lower", "upper"]
+USUAL_LEVEL = 0.95
 NUMBERS_PER_ROW = 60  # Most of that room goes to its labels.
 
 
-def summary(fitted: Fitted, level: Any = 0.95, exponentiate: Any = False) -> pd.DataFrame:
+def summary(fitted: Fitted, level: Any = USUAL_LEVEL, exponentiate: Any = False) -> pd.DataFrame:
     tails = tails_of(level)
     check_flag("exponentiate", exponentiate)
     if exponentiate and not isinstance(fitted.model, LogisticModel):
@@ -38,7 +39,7 @@ def summary(fitted: Fitted, level: Any = 0.95, exponentiate: Any = False) -> pd.
     if expects_errors and not fitted.standard_errors:
         warn(say("This fit has no standard errors. {}", why_no_errors(fitted, "summary")))
     parts, draws = [], fitted.public_draws() if fitted.method == "bayes" else {}
-    if draws:
+    if draws and level != USUAL_LEVEL:  # The fit has already said whether its draws are too few for that.
         warn_of_thin_tails(tails, int(np.prod(next(iter(draws.values())).shape[:2])))
     for name, axes in fitted.axes.items():
         columns = _columns(fitted, name, params[name], draws.get(name), tails)

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.optimize
 
 from gencls.analytic.newton import log_prior
-from gencls.analytic.occam import Matrix, Occam
+from gencls.analytic.occam import MOST_EXACT_PARAMETERS, Matrix, Occam
 from gencls.families.family import Rows
 from gencls.families.ridge import USUAL_LAM, Ridge
 from gencls.fitted.logistic_model import LogisticModel
-from gencls.fitted.rows import ManyRows, objective
+from gencls.fitted.rows import ManyRows, in_memory, objective
 from gencls.inference import lbfgs
 from gencls.inference.problem import cold_start, unconstrain
 from gencls.result import Params
@@ -20,12 +20,15 @@ from gencls.solvers import LBFGS
 
 PRIOR_SD = 2.0  # Of log λ. On separated classes the evidence alone may have no maximum.
 STRIDE, TOLERANCE = 1.5, 1e-3
+MOST_WIDE_CELLS = 2**25
 
 
 def tuned(model: LogisticModel, rows: Rows | ManyRows) -> LogisticModel:
     """The model at the most probable λ."""
     ridge = model.prior
     assert isinstance(ridge, Ridge)
+    if isinstance(rows, ManyRows) and _are_worth_a_copy(rows):
+        rows = in_memory(model, rows)
 
     def over_rows(of_piece: Callable[[Matrix, np.ndarray], np.ndarray]) -> np.ndarray:
         if isinstance(rows, Rows):
@@ -58,3 +61,9 @@ def tuned(model: LogisticModel, rows: Rows | ManyRows) -> LogisticModel:
         loss, bounds=(middle - STRIDE, middle + STRIDE), options={"xatol": TOLERANCE}
     )
     return replace(model, prior=ridge.at(USUAL_LAM * float(np.exp(best.x))))
+
+
+def _are_worth_a_copy(rows: ManyRows) -> bool:
+    """Few rows of very many columns, whose inner products give the determinant exactly."""
+    n, width = int(rows.data.census.rows.sum()), rows.data.schema.width
+    return not rows.place.is_sharded and n < min(width, MOST_EXACT_PARAMETERS, MOST_WIDE_CELLS / width)

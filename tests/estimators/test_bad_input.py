@@ -135,7 +135,7 @@ def test_levels_of_another_type_are_not_all_skipped_in_silence():
         (LogisticRegression(method="map", prior=priors.Conjugate()), "no conjugate prior"),
         (GaussianMixture(0), "n_components must be"),
         (GaussianMixture(151), "at least as many rows"),
-        (GaussianMixture(covariance_type="VVV"), "covariance_type must be"),
+        (GaussianMixture(covariance_type="IVV"), "covariance_type must be"),
         (GaussianMixture(solver="closed_form"), "cannot fit a mixture"),
     ],
 )

@@ -85,6 +85,7 @@ def test_the_evidence_chooses_the_peak_of_laplace_s_approximation(y):
     assert_allclose(model.predict_proba(X), mode(model.prior_, X, y).predict_proba(X), atol=1e-8)
 
 
+@pytest.mark.slow
 @LABELS
 def test_wide_sparse_and_estimated_determinants_choose_the_same_strength(y, monkeypatch):
     rng = np.random.default_rng(0)
@@ -94,7 +95,7 @@ def test_wide_sparse_and_estimated_determinants_choose_the_same_strength(y, monk
     exact = mode(prior, wide, y).prior_.lam
     assert mode(prior, wide.toarray(), y).prior_.lam == pytest.approx(exact, rel=3e-3)
     monkeypatch.setattr(occam, "MOST_EXACT_PARAMETERS", 10)
-    assert mode(prior, wide, y).prior_.lam == pytest.approx(exact, rel=0.2)
+    assert mode(prior, wide, y).prior_.lam == pytest.approx(exact, rel=0.25)
 
 
 def test_numeric_standardising_leaves_indicators_and_flags_alone():

@@ -113,3 +113,11 @@ def test_unlabelled_rows_are_left_out_and_counted():
     with pytest.warns(UserWarning, match="left out 10 unlabelled"):
         model = LogisticRegression().fit(X, labels)
     assert_allclose(model.coef_, LogisticRegression().fit(X[10:], Y[10:]).coef_)
+
+
+def test_very_many_columns_in_their_own_units_reach_the_mode():
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=(150, 2500)) * np.exp(rng.normal(size=2500))
+    model = LogisticRegression(method="map", prior=priors.Gaussian(0.5), solver=solvers.LBFGS(max_iter=400))
+    residual = BINARY - model.fit(wide, BINARY).predict_proba(wide)[:, 1]
+    assert_allclose(residual @ wide, model.coef_[0], atol=1e-6)

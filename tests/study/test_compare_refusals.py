@@ -13,7 +13,7 @@ from gencls import LDA, compare, priors
         ({"models": []}, "models is empty"),
         ({"models": ["lda", LDA()]}, "both called 'lda'"),
         ({"models": ["lda", "gmm"], "n_components": 2}, "separately"),
-        ({"models": "lda", "n_components": 2}, "only to the model 'gmm'"),
+        ({"models": "lda", "n_components": 2}, "only to 'gmm' and 'mda'"),
         ({"models": "lr", "methods": "map", "priors": "conjugate"}, "no conjugate prior"),
         ({"models": LDA(solver="nuts"), "methods": "mle"}, "serves none of"),
         ({"models": LDA(prior=priors.Gaussian(1)), "methods": "mle"}, "has a prior"),
