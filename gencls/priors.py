@@ -155,7 +155,7 @@ class Independent(_Prior):
             self.intercept and f"intercept={_scalars.described(self.intercept)}",
             self.standardize is not True and f"standardize={self.standardize!r}",
         ]
-        return f"Independent({', '.join(filter(None, parts))})"
+        return f"Independent({', '.join(part for part in parts if part)})"
 
 
 @_dataclass(frozen=True, kw_only=True, repr=False)

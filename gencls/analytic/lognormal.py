@@ -49,7 +49,7 @@ class Lognormal(Normal):
     def sums(self, scorer: Factored, X: Any, membership: Any, most_missing: int) -> Sums:
         return super().sums(scorer, namespace(X).log(X), membership, most_missing)
 
-    def mode(self, statistics: Moments, prior: Prior) -> tuple[Params, Any]:
+    def mode(self, statistics: Any, prior: Prior) -> tuple[Params, Any]:
         params, reached = super().mode(statistics, prior)
         return as_lognormal(params), reached
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from gencls import priors
@@ -59,7 +60,7 @@ class Independent(CoefficientPrior[priors.Independent, ByColumn]):
         parts = [(one, b[:, prior.which == at]) for at, one in enumerate(prior.distributions)]
         if prior.intercept is not None:
             parts.append((prior.intercept, params["intercept"] + params["coef"] @ prior.origin))
-        return sum(built(one).log_prob(values).sum() for one, values in parts)
+        return sum((built(one).log_prob(values).sum() for one, values in parts), jnp.zeros(()))
 
     def _by_column(self, number: Callable[[Named], Any]) -> np.ndarray:
         numbers = [number(one) if isinstance(one, Named) else 0.0 for one in self.numbers.distributions]
@@ -125,7 +126,7 @@ def _log_density(one: Any, values: np.ndarray) -> jax.Array:
 def _assigned(keys: list[Any], schema: Schema, units: Units) -> np.ndarray:
     """For each kept column, 0 or else which of the `keys` names it, counted from 1."""
     names = list(schema.names or range(len(schema.kinds)))
-    spans = {name: slice(j, j + 1) for j, name in enumerate(schema.feature_names)}
+    spans: dict[Any, slice] = {name: slice(j, j + 1) for j, name in enumerate(schema.feature_names)}
     spans |= dict(zip(names, schema.spans, strict=True))
     if unknown := [key for key in keys if key not in spans]:
         known = listing(dict.fromkeys([*names, *(schema.feature_names if schema.levels else [])]), most=10)

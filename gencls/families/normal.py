@@ -111,7 +111,7 @@ class Normal(Family[NormalInverseWishart, Moments]):
 
     def gaussian_prior(self, settings: Gaussian | None) -> Penalty:
         prior = (
-            self.units.penalty(settings.lam, settings.standardize)
+            self.units.penalty(float(settings.lam), bool(settings.standardize))
             if settings
             else self.units.penalty(0, True)
         )

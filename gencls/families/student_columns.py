@@ -105,7 +105,11 @@ class StudentT(Family[dict[str, Named], Start]):
 
     def gaussian_prior(self, settings: Gaussian | None) -> Penalty:
         units = Units(self.centres, self.scales, np.arange(len(self.columns)))
-        return units.penalty(settings.lam, settings.standardize) if settings else units.penalty(0, True)
+        return (
+            units.penalty(float(settings.lam), bool(settings.standardize))
+            if settings
+            else units.penalty(0, True)
+        )
 
     def prior_in_data_units(self, prior: Prior) -> Prior:
         if not isinstance(prior, Penalty):

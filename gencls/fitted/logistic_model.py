@@ -120,7 +120,8 @@ class LogisticModel(Model):
             return prior.coordinates(information)
         if method == "map":  # Scaling keeps a zero where it is.
             return {"coef": WhitenedMatrix(None, np.sqrt(at_zero / (information + prior.curvature)))}
-        whitener = self.whitener(rows, prior.curvature + np.square(prior.corners) / 2)
+        assert prior.corners is not None
+        whitener = self.whitener(rows, prior.curvature + prior.corners**2 / 2)
         return {"coef": WhitenedMatrix(None, whitener / at_zero**0.5)}
 
     @property

@@ -46,7 +46,8 @@ def fit(objective: Objective, settings: LBFGS, start: np.ndarray) -> Result:
 
     floor = BOUNDARY_GRADIENT if objective.problem.may_end_on_boundary else GRADIENT_FLOOR
     memory: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=settings.memory)
-    here, losses, flattest = at(start), [], deque([1.0], settings.memory)
+    losses: list[float] = []
+    here, flattest = at(start), deque([1.0], settings.memory)
     distance, lowest_loss, least_slope, idle_steps = np.inf, np.inf, np.inf, 0
     with progress("L-BFGS", settings.max_iter) as advance:
         while len(losses) < settings.max_iter and distance > settings.tol and idle_steps < PATIENCE:
@@ -77,8 +78,8 @@ def _direction(
 ) -> np.ndarray:
     """The two-loop recursion. optax's cannot leave out coordinates that change from step to step."""
     free = np.flatnonzero((here.u != 0) | (corner == 0))
-    pairs = [(move[free], change[free]) for move, change in memory]
-    pairs = [(s, y, s @ y) for s, y in pairs if s @ y > 1e-12 * (y @ y)]
+    cut = ((move[free], change[free]) for move, change in memory)
+    pairs = [(s, y, s @ y) for s, y in cut if s @ y > 1e-12 * (y @ y)]
     step, shares = -here.slope[free], []
     for s, y, bend in reversed(pairs):
         shares.append(s @ step / bend)

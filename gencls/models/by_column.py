@@ -39,7 +39,7 @@ class IntoBox(Transform):
         self.bounds = bounds
 
     @property
-    def codomain(self) -> Box:  # type: ignore[override]
+    def codomain(self) -> Box:
         return Box(self.bounds)
 
     def _shape(self) -> tuple[Any, Any, Any, Any]:

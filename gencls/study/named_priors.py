@@ -1,5 +1,6 @@
 """The priors that a study can be asked for by name, and what to call the others."""
 
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from gencls.study.catalogue import setting_name
 from gencls.study.options import one_of, one_or_many
 
 DEFAULT_LAM = 0.5
-SWEPT = {"gaussian": priors.Gaussian, "lasso": priors.Lasso}
+SWEPT: dict[str, Callable[..., Prior]] = {"gaussian": priors.Gaussian, "lasso": priors.Lasso}
 """The names that `lam` applies to."""
 FIXED = {
     "default": None,

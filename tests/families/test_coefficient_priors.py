@@ -206,11 +206,11 @@ def test_the_witness_catches_an_optimiser_that_stops_short(prior):
 @EACH_MODE
 def test_sparse_and_memory_mapped_rows_give_the_mode_of_their_distinct_rows(prior, tmp_path):
     rows = np.where(np.abs(X) > 1.5, X, 0)
-    expected = mode(prior, rows, Y, np.full(150, 2000)).predict_proba(rows)
+    expected = mode(prior, rows, Y > 0, np.full(150, 2000)).predict_proba(rows)
     np.save(tmp_path / "X.npy", np.tile(rows, (2000, 1)))
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     for large in mapped, scipy.sparse.csr_array(mapped):
-        assert_allclose(mode(prior, large, np.tile(Y, 2000)).predict_proba(rows), expected, atol=1e-5)
+        assert_allclose(mode(prior, large, np.tile(Y > 0, 2000)).predict_proba(rows), expected, atol=1e-5)
 
 
 def horseshoe_density(b, n=200_000):
