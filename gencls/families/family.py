@@ -57,6 +57,8 @@ class Family(ABC, Generic[P, S]):
     takes_sparse: ClassVar[bool] = False
     """Whether it can be the one family of a sparse X."""
     refuses_negatives: ClassVar[bool] = False
+    possible_value: ClassVar[float] = 0.0
+    """In working units, for a made-up row. Even at no weight, one outside the support would give NaN."""
     has_totals: ClassVar[bool] = True
     """Whether its survey can leave totals for `partial_fit` to add to."""
     is_discrete: ClassVar[bool] = True

@@ -32,7 +32,7 @@ class Positive(Family[P, Moments]):
 
     is_discrete, needs_every_class, refuses_negatives = False, True, True
     stores: ClassVar = {"scales": "scales", "spreads": "spreads"}
-    statistics_type = Moments
+    statistics_type, possible_value = Moments, 1.0
 
     @staticmethod
     @abstractmethod

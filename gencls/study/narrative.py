@@ -55,6 +55,8 @@ def _reading(study: Study, table: pd.DataFrame) -> list[str]:
         lines.append(f"Gaussian(lam) is exp(-lam |theta|^2) on standardised columns{raw}.")
     if table["prior"].str.startswith("Lasso(").any():
         lines.append("Lasso(lam) is exp(-lam sum|b|), where b is the coefficients of standardised columns.")
+    if table["prior"].str.contains(r"numeric\)|numeric, ").any():
+        lines.append("Under 'numeric', dummy and boolean columns are left at 0 and 1.")
     return lines
 
 

@@ -373,3 +373,16 @@ def test_check_estimator(family, monkeypatch):
     checks = estimator_checks.check_estimator(model, on_fail=None, expected_failed_checks=outside)
     assert len(checks) > 40
     assert [(one["check_name"], one["exception"]) for one in checks if one["status"] == "failed"] == []
+
+
+def test_a_lognormal_s_intervals_are_those_of_the_logarithms():
+    X = alone("lognormal")
+    expected = gencls.GaussianNB().fit(np.log(X), Y).predict_interval(np.log(X))
+    assert_allclose(NaiveBayes(families="lognormal").fit(X, Y).predict_interval(X), expected, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_passes_over_many_positive_rows_reach_the_closed_form():
+    X, model = np.exp(RNG.normal(size=(150, 4))), NaiveBayes(families={0: "gamma", 1: "lognormal"})
+    found = clone(model).set_params(solver="lbfgs").fit(np.tile(X, (1800, 1)), np.tile(Y, 1800))
+    assert_allclose(found.predict_proba(X), model.fit(X, Y).predict_proba(X), atol=1e-7)
