@@ -69,6 +69,13 @@ class ByDensity(Family[dict[str, Named], Moments]):
     def twin(self) -> "_Scoring":
         return _Scoring(len(self.columns), self.density)
 
+    @property
+    def possible_row(self) -> np.ndarray:
+        zeros = np.zeros(len(self.columns))
+        with exclusive_tracing():
+            params = {name: support.feasible_like(zeros) for name, support in self.parameters.items()}
+            return np.asarray(self.likelihood(params).support.feasible_like(zeros), float)
+
     def shapes(self, n_classes: int) -> Shapes:
         return dict.fromkeys(self.parameters, (n_classes, len(self.columns)))
 

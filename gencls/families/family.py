@@ -57,8 +57,6 @@ class Family(ABC, Generic[P, S]):
     takes_sparse: ClassVar[bool] = False
     """Whether it can be the one family of a sparse X."""
     refuses_negatives: ClassVar[bool] = False
-    possible_value: ClassVar[float] = 0.0
-    """In working units, for a made-up row. Even at no weight, one outside the support would give NaN."""
     has_totals: ClassVar[bool] = True
     """Whether its survey can leave totals for `partial_fit` to add to."""
     is_discrete: ClassVar[bool] = True
@@ -124,6 +122,11 @@ class Family(ABC, Generic[P, S]):
     def kept(self) -> np.ndarray:
         """The columns that the program sees."""
         return self.columns
+
+    @property
+    def possible_row(self) -> np.ndarray:
+        """A made-up row in working units. Even at no weight, one outside the support would give NaN."""
+        return np.zeros(len(self.kept))
 
     @property
     def centre_and_scale(self) -> tuple[np.ndarray, np.ndarray]:

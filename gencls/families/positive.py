@@ -32,7 +32,11 @@ class Positive(Family[P, Moments]):
 
     is_discrete, needs_every_class, refuses_negatives = False, True, True
     stores: ClassVar = {"scales": "scales", "spreads": "spreads"}
-    statistics_type, possible_value = Moments, 1.0
+    statistics_type = Moments
+
+    @property
+    def possible_row(self) -> np.ndarray:
+        return np.ones(len(self.kept))
 
     @staticmethod
     @abstractmethod

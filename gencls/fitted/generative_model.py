@@ -154,7 +154,7 @@ class GenerativeModel(Simulable):
 
     def stand_in(self, rows: Batches, compressed: Rows | None) -> Rows:
         """A few rows from which the coordinates come out as from all. Independent columns need none."""
-        row = np.concatenate([np.full(len(one.kept), one.possible_value) for one in self.families])
+        row = np.concatenate([one.possible_row for one in self.families])
         return Rows(row[None], np.zeros(1, np.int32), np.ones(1))
 
     def inside(self, params: Params) -> Params:

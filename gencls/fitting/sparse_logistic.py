@@ -36,7 +36,7 @@ def refuse_large_posterior(plan: Plan) -> None:
     if is_left_open and plan.data.schema.container == "sparse" and plan.n_parameters > MOST_DENSE_PARAMETERS:
         template = (
             "A posterior of {:,} parameters is too large to sample in reasonable time and memory. Use "
-            "{method}, or keep fewer columns, for at most {:,} parameters. To sample it even so, name a "
-            "{solver}."
+            "{method} with a Gaussian or lasso prior, or keep fewer columns, for at most {:,} parameters. "
+            "To sample it even so, name a {solver}."
         )
         raise TooLargeError(say(template, plan.n_parameters, MOST_DENSE_PARAMETERS, method="map"))

@@ -179,3 +179,13 @@ def test_a_coefficient_prior_gives_its_mode_and_is_saved(tmp_path):
     assert_saves(model, X, tmp_path)
     with pytest.raises(ValueError, match="prior for logistic regression"):
         LDA(method="map", prior=Cauchy(0.5)).fit(X, Y)
+
+
+@pytest.mark.slow
+def test_passes_over_many_rows_fit_a_family_whose_support_lacks_zero(monkeypatch):
+    monkeypatch.setattr(Exponential, "likelihood", staticmethod(lambda at: dist.LogNormal(0.0, at["hazard"])))
+    logs = np.random.default_rng(0).normal(size=(600_000, 2)) * [1, 2]
+    model = NaiveBayes(families="exponential").fit(np.exp(logs).reshape(-1, 1), np.arange(logs.size) % 2)
+    sigma = np.sqrt((logs**2).mean(0))
+    assert_allclose(model.params_["hazard"][:, 0], sigma, rtol=1e-6)
+    assert_allclose(model.summary().loc["hazard", "std_error"], sigma / np.sqrt(2 * len(logs)), rtol=1e-5)
