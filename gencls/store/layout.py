@@ -1,5 +1,7 @@
 """A fit, or an unfinished stream, in the words of the present format."""
 
+import numpy as np
+
 from gencls.analytic.generative import ByBlock
 from gencls.data.dataset import Census
 from gencls.data.schema import Schema
@@ -13,7 +15,7 @@ from gencls.fitted.model import Model
 from gencls.fitted.normal_model import NormalModel
 from gencls.fitted.program_model import ProgramModel
 from gencls.fitted.student_model import StudentModel
-from gencls.result import Report, Result
+from gencls.result import Params, Report, Result
 from gencls.store import consistency
 
 MODELS: dict[str, type[Model]] = {
@@ -73,6 +75,11 @@ def _by_family(parts: ByBlock | None) -> Record | None:
     return parts and {"pi": parts.pi, "families": [part._asdict() for part in parts.blocks]}
 
 
+def _as_arrays(values: Record) -> Params:
+    """A parameter with no axes may have been written as a plain number."""
+    return {name: np.asarray(value) for name, value in values.items()}
+
+
 def state_from(record: Record) -> Fitted | Unfinished:
     schema, totals, ledger = Schema(**record["columns"]), record["totals"], None
     if totals is not None:
@@ -88,19 +95,18 @@ def state_from(record: Record) -> Fitted | Unfinished:
     )
     statistics, posterior = model.read_exact(fit["statistics"], fit["posterior"])
     report = Report(**fit["report"])
+    params, errors = _as_arrays(fit["parameters"]), fit["standard_errors"]
     fitted = Fitted(
         **vars(seen),
         owner=record["estimator"],
         method=fit["method"],
         prior=fit["prior"],
         model=model,
-        result=Result(
-            fit["parameters"], report, fit["draws"], fit["diverging"], posterior, fit["log_evidence"]
-        ),
+        result=Result(params, report, fit["draws"], fit["diverging"], posterior, fit["log_evidence"]),
         class_prior=fit["class_prior"],
         average=fit["predictive"] == "average",
         statistics=statistics,
-        known_errors=fit["standard_errors"],
+        known_errors=errors and _as_arrays(errors),
         known_loadings=fit.get("error_loadings"),  # An earlier release wrote none.
     )
     consistency.check_fit(fitted)

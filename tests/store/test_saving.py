@@ -8,6 +8,8 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from examples import assert_same_fit, diagonal_program, overlapping, saved_model_rows
@@ -16,7 +18,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.base import clone
 
 import gencls
-from gencls import LDA, GaussianNB, LogisticRegression, NaiveBayes, priors, solvers
+from gencls import LDA, Classifier, GaussianNB, LogisticRegression, NaiveBayes, priors, solvers
 from gencls.fitted import fit as fitted
 
 X, Y = overlapping()
@@ -67,6 +69,23 @@ def test_a_model_comes_back_whole(model, tmp_path):
         with pytest.warns(UserWarning, match=r"to_arviz\(X, y\)"):
             assert loaded.to_arviz().posterior.equals(model.to_arviz().posterior)
         assert loaded.to_arviz(rows, Y).log_likelihood.equals(model.to_arviz().log_likelihood)
+
+
+def one_slope(X, y):
+    slope = numpyro.sample("slope", dist.Normal(0, 2))
+    with numpyro.plate("rows", len(X)):
+        numpyro.sample("y", dist.Bernoulli(logits=slope * X[:, 0]), obs=y)
+
+
+@pytest.mark.parametrize("method", ["map", "bayes"])
+@pytest.mark.parametrize("program", [None, one_slope], ids=["df", "own"])
+def test_a_parameter_with_no_axes_comes_back(program, method, tmp_path):
+    settings = {"method": method, "solver": "laplace" if method == "bayes" else "auto"}
+    model = Classifier(program, **settings) if program else LDA(df="auto", **settings)
+    model.fit(X, Y == 1).save(tmp_path / "model.gencls")
+    loaded = gencls.load(tmp_path / "model.gencls", program=program)
+    assert loaded.params_["slope" if program else "df"].shape == ()
+    assert_frame_equal(loaded.summary(), model.summary())
 
 
 @pytest.mark.parametrize(
