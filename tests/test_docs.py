@@ -39,7 +39,8 @@ def test_the_python_runs(page, tmp_path, monkeypatch):
 
 
 def test_the_commands_use_flags_that_exist():
-    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    scripts = [block.replace("\\\n", "") for page in PAGES for block in blocks(page, "sh")]
+    lines = [line for script in scripts for line in script.splitlines()]
     commands = [found[1] for line in lines if (found := re.search(r"(?:^|bin/)gencls (.*)", line))]
     assert len(commands) >= 5
     for command in commands:
