@@ -130,6 +130,11 @@ class LogisticPlan(Plan[LogisticModel]):
     def has_peak(self) -> bool:
         return self._outline.prior.has_peak
 
+    @property
+    def needs_short_leaps(self) -> bool:
+        # A bounded coefficient is sampled as a logarithm, whose curvature grows away from the bound.
+        return super().needs_short_leaps or self._outline.prior.bounds is not None
+
     def lacks(self, need: Need) -> str | None:
         if need is Need.MINIBATCHES and self._kind.reads_rows:
             return "Jeffreys's prior is computed from all rows, so it cannot be fitted by minibatches"

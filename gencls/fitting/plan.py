@@ -115,6 +115,11 @@ class Plan(ABC, Generic[M]):
         """False if the posterior is known to be far from normal around its mode."""
         return True
 
+    @property
+    def needs_short_leaps(self) -> bool:
+        """Whether a sampler's usual leaps are known to diverge now and then."""
+        return not self.has_peak
+
     def with_model(self, model: M) -> Self:
         """For the same model under another prior. What was found out about the rows is kept."""
         plan = copy.copy(self)

@@ -17,7 +17,7 @@ from gencls.families.family import Rows
 from gencls.fitted.fit import Fitted
 from gencls.fitting import witness
 from gencls.fitting.plan import Need, Plan
-from gencls.fitting.routes.generic import OnProgram
+from gencls.fitting.routes.generic import OnProgram, with_care
 from gencls.fitting.routes.route import ROUTES, Route, choose, open_routes, route_of
 from gencls.result import Result
 from gencls.study import gaps
@@ -82,10 +82,11 @@ def verify(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = Non
     seed = seed_from(0 if goal.random_state is None else goal.random_state)
     estimator = clone(estimator).set_params(solver=(own_sampler or route).settings, random_state=seed)
     recipe = recipe_of(estimator)
-    trial = _Trial(
-        estimator, route, recipe.plan(recipe.intake.whole(X, y, sample_weight), seed), (X, y, sample_weight)
-    )
-    choose(trial.plan)  # It refuses a solver that cannot serve.
+    plan = recipe.plan(recipe.intake.whole(X, y, sample_weight), seed)
+    choose(plan)  # It refuses a solver that cannot serve.
+    if route.settings is not goal.solver:
+        route = replace(route, settings=with_care(route.settings, plan))
+    trial = _Trial(estimator, route, plan, (X, y, sample_weight))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The table says so instead.
         rows = trial.of_posterior(own_sampler) if goal.method == "bayes" else trial.of_point()

@@ -75,8 +75,8 @@ class Sampler(OnProgram[S]):
 
 
 def with_care(usual: Any, plan: Plan) -> Any:
-    """Settings that nobody asked for, with shorter leaps if the posterior has corners or funnels."""
-    is_hard = hasattr(usual, "target_accept") and not plan.has_peak
+    """Settings that nobody asked for, with shorter leaps if the posterior has corners, funnels or bounds."""
+    is_hard = hasattr(usual, "target_accept") and plan.needs_short_leaps
     return replace(usual, target_accept=CAREFUL_ACCEPTANCE) if is_hard else usual
 
 
