@@ -370,6 +370,8 @@ def test_check_estimator(family, monkeypatch):
     model = NaiveBayes(families=family)
     assert get_tags(model).input_tags.positive_only == (family != "student_t")
     outside = {} if family == "student_t" else {"check_decision_proba_consistency": "It ignores the tags."}
+    if family == "negative_binomial":  # test_weights_are_repeats_and_units_do_not_matter does it on counts.
+        outside["check_sample_weight_equivalence_on_dense_data"] = "Its rows are fractions."
     checks = estimator_checks.check_estimator(model, on_fail=None, expected_failed_checks=outside)
     assert len(checks) > 40
     assert [(one["check_name"], one["exception"]) for one in checks if one["status"] == "failed"] == []
