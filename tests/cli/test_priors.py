@@ -5,17 +5,9 @@ import pytest
 
 import gencls
 from gencls import priors
-from gencls.cli import main
 
 FIT = "fit iris --model lr --method map -o m.gencls"
 WIDTH = "petal width (cm)"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gencls.compute.cache.enable_compile_cache", lambda: None)
-    return lambda line, *more: (main([*line.split(), *more]), "".join(capsys.readouterr()))
 
 
 @pytest.mark.parametrize(
@@ -26,14 +18,14 @@ def run(capsys, tmp_path, monkeypatch):
     ],
 )
 def test_options_become_the_prior(run, options, prior, shown):
-    status, said = run(f"{FIT} --prior {options}")
-    assert (status, gencls.load("m.gencls").prior) == (0, prior)
-    assert shown in said
+    done = run(f"{FIT} --prior {options}")
+    assert (done.status, gencls.load("m.gencls").prior) == (0, prior)
+    assert shown in done.out
 
 
 def test_distributions_are_read_by_name_and_number(run):
     line = f"{FIT} --prior independent --intercept Normal(0,10) --distribution StudentT(3,scale=2)"
-    assert run(line, "--distribution", f"{WIDTH}=Normal(loc=1, scale=0.5)")[0] == 0
+    assert run(line, "--distribution", f"{WIDTH}=Normal(loc=1, scale=0.5)").status == 0
     expected = priors.Independent(dist.StudentT(3, 0, 2), {WIDTH: dist.Normal(1, 0.5)}, dist.Normal(0, 10))
     assert gencls.load("m.gencls").prior == expected
 
@@ -51,16 +43,16 @@ def test_distributions_are_read_by_name_and_number(run):
     ],
 )
 def test_refusals(run, options, reason):
-    status, said = run(f"{FIT} {options}")
-    assert status == 2
-    assert reason in " ".join(said.split())
+    done = run(f"{FIT} {options}")
+    assert done.status == 2
+    assert reason in " ".join(done.err.split())
 
 
 def test_compare_sweeps_the_lasso_and_verify_has_its_witness(run):
-    status, said = run("compare iris --model lr --method map --prior lasso --lam 3,1 --ridge 0.5 --folds 2")
-    assert status == 0
-    assert "Lasso(3, ridge=0.5)" in said
-    assert "Lasso(1, ridge=0.5)" in said
-    status, said = run("verify iris --prior lasso")
-    assert status == 0
-    assert "kkt" in said
+    done = run("compare iris --model lr --method map --prior lasso --lam 3,1 --ridge 0.5 --folds 2")
+    assert done.status == 0
+    assert "Lasso(3, ridge=0.5)" in done.out
+    assert "Lasso(1, ridge=0.5)" in done.out
+    done = run("verify iris --prior lasso")
+    assert done.status == 0
+    assert "kkt" in done.out
