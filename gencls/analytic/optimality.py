@@ -1,4 +1,4 @@
-"""Witnesses that a point is a mode of logistic regression, under a prior whose mode need not be unique."""
+"""Witnesses that a point is a mode, for logistic regression and the blend, where there may be several."""
 
 from collections.abc import Callable
 from typing import Any

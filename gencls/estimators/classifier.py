@@ -10,9 +10,10 @@ from sklearn.utils.metaestimators import available_if
 
 from gencls.estimators.base import ClassifierBase
 from gencls.families.records import Record
-from gencls.fitted import scoring
 from gencls.fitted.sampling import sample
 from gencls.fitted.user_program import CONTRACT
+from gencls.fitting.blend import blend_of
+from gencls.fitting.plan import Recipe
 from gencls.fitting.program import ProgramRecipe
 
 
@@ -33,6 +34,7 @@ class Classifier(ClassifierBase):
         random_state: Seeds a sampler or minibatches.
         coordinates: Optional whitening: for a site's name, a NumPyro transform from unconstrained values onto
             its support. Solvers start near zero and work best where a step of 1 is a moderate change.
+        generative_weight: As for `LDA`, if the program observes x.
 
     `params_` holds the program's own sites, in their own shapes.
     """
@@ -46,12 +48,14 @@ class Classifier(ClassifierBase):
         solver: Any = "auto",
         random_state: Any = None,
         coordinates: Mapping[str, Transform] | None = None,
+        generative_weight: float = 1.0,
     ) -> None:
         super().__init__(method=method, prior=prior, solver=solver, random_state=random_state)
         self.program = program
         self.coordinates = coordinates
+        self.generative_weight = generative_weight
 
-    def _recipe(self) -> ProgramRecipe:
+    def _recipe(self) -> Recipe:
         goal = self._goal()
         if not callable(self.program):
             raise ValueError(f"program must be a function, but is {self.program!r}. {CONTRACT}")
@@ -59,7 +63,8 @@ class Classifier(ClassifierBase):
             raise ValueError(
                 "A Classifier takes no prior, since its program states one. Leave prior as None."
             )
-        return ProgramRecipe(type(self).__name__, goal, self.program, dict(self.coordinates or {}))
+        joint = ProgramRecipe(type(self).__name__, goal, self.program, dict(self.coordinates or {}))
+        return blend_of(joint, self.generative_weight)
 
     @classmethod
     def _forms(cls) -> tuple[str, ...]:
@@ -74,7 +79,8 @@ class Classifier(ClassifierBase):
     @available_if(_models_x)
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """log p(x, y = k), shape (n, K), if the program observes x. Under Bayes it is the predictive."""
-        return self._fitted.scores(X, scoring.as_is)
+        fitted = self._fitted
+        return fitted.model.log_joint(fitted.read(X), fitted.result)
 
     @available_if(_models_x)
     def score_samples(self, X: Any) -> np.ndarray:

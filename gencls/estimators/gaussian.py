@@ -76,6 +76,7 @@ class _PerhapsStudent(GenerativeClassifier, NormalClasses):
         class_prior: Any = None,
         predictive: str = "joint",
         df: float | str | None = None,
+        generative_weight: float = 1.0,
     ) -> None:
         super().__init__(
             method=method,
@@ -84,6 +85,7 @@ class _PerhapsStudent(GenerativeClassifier, NormalClasses):
             random_state=random_state,
             class_prior=class_prior,
             predictive=predictive,
+            generative_weight=generative_weight,
         )
         self.df = df
 
@@ -108,6 +110,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _PerhapsStudent, _P
         class_prior: Replaces π after fitting: shape (K,), or a mapping from label to probability.
         predictive: Under Bayes, `"joint"` normalises E[p(x, y | θ)] and `"average"` is E[p(y | x, θ)].
         df: Makes the classes Student-t, with this many degrees of freedom; `"auto"` estimates them.
+        generative_weight: α in Σ log p(y | x) + α Σ log p(x): 1 is the usual fit, 0 is discriminative.
 
     `params_` holds `pi` (K,), `mu` (K, d) and `Sigma` (d, d), which for Student-t classes is the scale
     matrix. With `df="auto"` it also holds `df` ().
@@ -149,6 +152,7 @@ class QDA(_PerhapsStudent):
         predictive: str = "joint",
         covariance_type: str = "full",
         df: float | str | None = None,
+        generative_weight: float = 1.0,
     ) -> None:
         super().__init__(
             method=method,
@@ -157,6 +161,7 @@ class QDA(_PerhapsStudent):
             random_state=random_state,
             class_prior=class_prior,
             predictive=predictive,
+            generative_weight=generative_weight,
             df=df,
         )
         self.covariance_type = covariance_type
@@ -188,6 +193,7 @@ class GaussianNB(_PerhapsLinear):
         class_prior: Any = None,
         predictive: str = "joint",
         shared_variance: bool = False,
+        generative_weight: float = 1.0,
     ) -> None:
         super().__init__(
             method=method,
@@ -196,6 +202,7 @@ class GaussianNB(_PerhapsLinear):
             random_state=random_state,
             class_prior=class_prior,
             predictive=predictive,
+            generative_weight=generative_weight,
         )
         self.shared_variance = shared_variance
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from copy import deepcopy
+from numbers import Real
 from types import MethodType
 from typing import Any, Self
 
@@ -18,7 +19,9 @@ from gencls.fitted.ledger import Unfinished
 from gencls.fitted.sampling import sample
 from gencls.fitting.assignment import Assignment
 from gencls.fitting.batched import Source, fit_streamed, fit_twice_read
+from gencls.fitting.blend import blend_of
 from gencls.fitting.generative import GenerativeRecipe
+from gencls.fitting.plan import Recipe
 from gencls.fitting.stream import Stream, learn
 from gencls.priors import Conjugate
 from gencls.settings import Prior
@@ -37,7 +40,7 @@ class _IfStreamable:
         self.method = method
 
     def __get__(self, estimator: "GenerativeClassifier | None", owner: type) -> Callable[..., Any]:
-        if estimator is not None and (what := estimator._without_statistics()):
+        if estimator is not None and (what := estimator._unstreamable()):
             raise NoStreamError(
                 f"No statistics are sufficient for {what}, so partial_fit has nothing to add up. "
                 "Use fit, which also takes a memory-mapped array."
@@ -90,14 +93,20 @@ class GenerativeClassifier(ClassifierBase, Generative):
         random_state: Any = None,
         class_prior: Any = None,
         predictive: str = "joint",
+        generative_weight: float = 1.0,
     ) -> None:
         super().__init__(method=method, prior=prior, solver=solver, random_state=random_state)
         self.class_prior = class_prior
         self.predictive = predictive
+        self.generative_weight = generative_weight
 
     def _without_statistics(self) -> str | None:
-        """What in its settings rules out `partial_fit`."""
+        """What in its model rules out `partial_fit`."""
         return None
+
+    def _unstreamable(self) -> str | None:
+        is_blend = isinstance(self.generative_weight, Real) and self.generative_weight != 1
+        return "a generative_weight below 1" if is_blend else self._without_statistics()
 
     @_IfStreamable
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -113,7 +122,8 @@ class GenerativeClassifier(ClassifierBase, Generative):
             classes: Optionally all the classes, shape (K,), including those still to come.
             sample_weight: Shape (n,).
         """
-        if state := learn(self._recipe(), vars(self).get("_state"), (X, y, sample_weight), classes):
+        blend_of(recipe := self._joint_recipe(), self.generative_weight)  # It refuses what is no number.
+        if state := learn(recipe, vars(self).get("_state"), (X, y, sample_weight), classes):
             self._state = state
         return self
 
@@ -121,14 +131,19 @@ class GenerativeClassifier(ClassifierBase, Generative):
     def _recipe_type(self) -> Callable[..., GenerativeRecipe]:
         return GenerativeRecipe
 
-    def _recipe(self) -> GenerativeRecipe:
+    def _recipe(self) -> Recipe:
+        return blend_of(self._joint_recipe(), self.generative_weight)
+
+    def _joint_recipe(self) -> GenerativeRecipe:
         check_choice("predictive", self.predictive, PREDICTIVES)
         settings = self._assignment(), deepcopy(self.class_prior), self.predictive == "average"
         return self._recipe_type(type(self).__name__, self._goal(), *settings)
 
     def _fit_batches(self, batches: Source) -> None:
-        fit = fit_twice_read if self._without_statistics() else fit_streamed
-        self._state = fit(self._recipe(), batches)
+        if isinstance(recipe := self._recipe(), GenerativeRecipe) and not self._without_statistics():
+            self._state = fit_streamed(recipe, batches)
+        else:
+            self._state = fit_twice_read(recipe, batches)
 
     def _resume(self, stream: Unfinished) -> None:
-        self._state = Stream(**vars(stream), recipe=self._recipe(), surveys={})
+        self._state = Stream(**vars(stream), recipe=self._joint_recipe(), surveys={})

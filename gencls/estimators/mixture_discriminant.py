@@ -38,6 +38,7 @@ class MixtureDiscriminant(GenerativeClassifier):
         random_state: Any = None,
         class_prior: Any = None,
         predictive: str = "joint",
+        generative_weight: float = 1.0,
     ) -> None:
         super().__init__(
             method=method,
@@ -46,6 +47,7 @@ class MixtureDiscriminant(GenerativeClassifier):
             random_state=random_state,
             class_prior=class_prior,
             predictive=predictive,
+            generative_weight=generative_weight,
         )
         self.n_components = n_components
         self.covariance_type = covariance_type

@@ -43,6 +43,7 @@ class NaiveBayes(GenerativeClassifier):
         class_prior: Any = None,
         predictive: str = "joint",
         families: Mapping[Any, str] | str | None = None,
+        generative_weight: float = 1.0,
     ) -> None:
         super().__init__(
             method=method,
@@ -51,6 +52,7 @@ class NaiveBayes(GenerativeClassifier):
             random_state=random_state,
             class_prior=class_prior,
             predictive=predictive,
+            generative_weight=generative_weight,
         )
         self.families = families
 

@@ -171,7 +171,7 @@ class GenerativeModel(Simulable):
             return None
         groups = row_groups(self.twin, Batches.of([Batch(*rows)]), np.arange(rows.Z.shape[1]))
         padded = [(twin, Rows(*self.term(Rows(*group.local_rows())).padded()[1:])) for twin, group in groups]
-        return Partial(_log_posterior, padded, self.prior)
+        return Partial(_log_posterior, padded, self.prior, self.generative_weight)
 
     def draw_exactly(self, posterior: ByBlock, n: int, rng: np.random.RandomState) -> Params:
         return self.twin.draw(posterior, n, rng)
@@ -192,7 +192,7 @@ class GenerativeModel(Simulable):
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Shift = 0.0
     ) -> np.ndarray:
         scorer = generative_scores.scorer(self.twin, self.standardiser, result, Twin.log_score, table.X)
-        scorer = replace(scorer, finish=finish, shift=shift, normalise_each=average)
+        scorer = replace(scorer, finish=finish, shift=shift, marginal_weight=self.marginal_weight(average))
         fast = self._shortcut(result, finish, shift, table.X) or scorer
         return generative_scores.skipping_holes(self.families, table, scorer, fast)
 
@@ -302,8 +302,11 @@ class GenerativeModel(Simulable):
 _posterior = compiled(Twin.posterior)
 
 
-def _log_posterior(groups: list[tuple[Twin, Rows]], prior: GenerativePrior, params: Params) -> jax.Array:
+def _log_posterior(
+    groups: list[tuple[Twin, Rows]], prior: GenerativePrior, alpha: float, params: Params
+) -> jax.Array:
     total = groups[0][0].log_prior(params, prior)
     for twin, (Z, y, weight) in groups:
-        total += weight @ memberships(twin.log_joint(twin.scorer(params), Z), y)[0]
+        joint = twin.log_joint(twin.scorer(params), Z)
+        total += weight @ (memberships(joint, y)[0] - (1 - alpha) * jax.nn.logsumexp(joint, 1))
     return total

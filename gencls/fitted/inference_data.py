@@ -14,6 +14,7 @@ from gencls.data.order import warn_of_row_order
 from gencls.exceptions import warn
 from gencls.families.family import Rows
 from gencls.fitted.fit import Fitted
+from gencls.inference.blend import Blended
 from gencls.inference.predictive import pointwise_log_likelihood
 from gencls.result import pool_chains
 
@@ -50,8 +51,8 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predi
         )
     else:
         # The name says what is scored: p(x, y) and p(y | x) must never be ranked together.
-        groups["log_likelihood"] = {fitted.model.likelihood_of: _pointwise(fitted, rows)}
-        dims[fitted.model.likelihood_of] = ["row"]
+        scored = {1.0: fitted.model.likelihood_of, 0.0: "y"}.get(fitted.model.generative_weight, "blend")
+        groups["log_likelihood"], dims[scored] = {scored: _pointwise(fitted, rows)}, ["row"]
         if posterior_predictive:
             groups["posterior_predictive"] = {"y": _drawn_labels(fitted, rows)}
             groups["observed_data"], dims["y"] = {"y": rows.y.copy()}, ["row"]
@@ -85,7 +86,8 @@ def _read_rows(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Rows:
 
 
 def _pointwise(fitted: Fitted, rows: Rows) -> np.ndarray:
-    return rows.weight * (_in_working_units(fitted, rows) + fitted.model.log_jacobian(rows.Z))
+    log_jacobian = fitted.model.generative_weight * fitted.model.log_jacobian(rows.Z)
+    return rows.weight * (_in_working_units(fitted, rows) + log_jacobian)
 
 
 def _drawn_labels(fitted: Fitted, rows: Rows) -> np.ndarray:
@@ -106,4 +108,6 @@ def _in_working_units(fitted: Fitted, rows: Rows, copies: int = 3) -> np.ndarray
     what = f"The log-likelihood of {n:,} rows under {shape[0] * shape[1]:,} draws"
     require_memory(copies * n * shape[0] * shape[1], what, "Pass a subset of the rows, as to_arviz(X, y).")
     program, Z, y, _ = fitted.model.term(rows).padded()
+    if (alpha := fitted.model.generative_weight) < 1:
+        program = Blended(program, alpha, fitted.model.n_classes)
     return pointwise_log_likelihood(program, pool_chains(draws), Z, y)[:, :n].reshape(*shape, n)

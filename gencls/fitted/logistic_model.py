@@ -238,7 +238,7 @@ class LogisticModel(Model):
         scorer = self.scorer(self.readable(result.params, table.schema), finish, table.X)
         if result.draws is not None:
             draws = pool_chains(self.readable(result.draws, table.schema))
-            scorer = replace(scorer, params=draws, over_draws=True, normalise_each=True)
+            scorer = replace(scorer, params=draws, over_draws=True, marginal_weight=0.0)
             scorer = (
                 scorer
                 if table.X.shape[0] <= FEW_ROWS or is_sparse(table.X)

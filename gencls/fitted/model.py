@@ -1,7 +1,7 @@
 """What a fit and its solvers need to know about a model."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
@@ -31,6 +31,8 @@ class Model(ABC):
     """A program with its prior filled in, and the map between its working units and the data's."""
 
     n_classes: int
+    generative_weight: float = field(default=1.0, kw_only=True)
+    """What log p(x) counts for beside log p(y | x), in a model of both."""
 
     kind: ClassVar[str]
     """Its name in a saved file."""
@@ -91,6 +93,10 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def from_record(cls, record: Record, schema: Schema, n_classes: int) -> Self: ...
+
+    def marginal_weight(self, average: bool) -> float | None:
+        """A new row's x weighs the posterior's draws as much as a training row's did. None is in full."""
+        return 0.0 if average else None if self.generative_weight == 1 else self.generative_weight
 
     def is_linear(self, result: Result) -> bool:
         return False
@@ -157,7 +163,10 @@ class Model(ABC):
     @property
     def why_no_errors(self) -> str | None:
         """Why a standard error of its point estimate would have no meaning, if it would not."""
-        return None
+        if self.generative_weight:
+            return None
+        template = "At {generative_weight} the rows leave the parameters open. {method} gives intervals."
+        return say(template, generative_weight=0, method="bayes")
 
     def analytic_density(self, rows: Rows) -> Partial | None:
         """The log posterior as a function of the parameters, sharing no density with the program."""

@@ -78,7 +78,7 @@ class NormalModel(GenerativeModel):
     def _by_gaps(self, rows: Rows, compressed: bool) -> list[Rows]:
         kinds = np.where(np.isnan(rows.Z).any(1), HOLES, NO_LABEL * (rows.y < 0))
         groups = [Rows(*(part[kinds == kind] for part in rows)) for kind in np.unique(kinds)]
-        compressed &= self.family.twin.has_statistics
+        compressed &= self.family.twin.has_statistics and self.generative_weight == 1
         each_class = 2 if self.family.structure.diagonal else 2 * rows.Z.shape[1]
         if compressed and kinds.min() == 0 and len(groups[0].y) > self.n_classes * each_class:
             groups[0] = Rows(*compress(accumulate(self.family.structure, *groups[0], self.n_classes)))

@@ -95,10 +95,12 @@ class ProgramModel(Simulable):
 
     def _raw_scores(self, X: Matrix, result: Result, finish: Finish) -> np.ndarray:
         params = result.params if result.draws is None else pool_chains(result.draws)
-        read = _Reader(self.user_program, self.n_classes)
-        return Scorer(Standardiser(), read, params, finish=finish, over_draws=result.draws is not None).over(
-            X
-        )
+        scorer = Scorer(Standardiser(), _Reader(self.user_program, self.n_classes), params, finish=finish)
+        weight = self.marginal_weight(average=False)
+        return replace(scorer, over_draws=result.draws is not None, marginal_weight=weight).over(X)
+
+    def log_joint(self, table: Table, result: Result) -> np.ndarray:
+        return replace(self, generative_weight=1.0).scores(table, result, as_is)
 
     def scores(
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Shift = 0.0

@@ -13,6 +13,7 @@ from gencls.exceptions import warn
 from gencls.families.family import Rows
 from gencls.fitted.model import Model
 from gencls.fitted.sparse_curvature import with_sparse_curvature
+from gencls.inference.blend import blended
 from gencls.inference.curvature import error_loadings
 from gencls.inference.objective import Objective, Pass
 from gencls.inference.problem import Term, unconstrain
@@ -61,6 +62,10 @@ def to_keep(
 
 def objective(model: Model, rows: Rows | ManyRows, method: str, makes_passes: bool) -> Objective:
     """What a solver works on. One that cannot make passes needs all rows in memory, or in shards."""
+    return blended(_as_written(model, rows, method, makes_passes), model.generative_weight, model.n_classes)
+
+
+def _as_written(model: Model, rows: Rows | ManyRows, method: str, makes_passes: bool) -> Objective:
     if isinstance(rows, Rows) or not (makes_passes or rows.place.is_sharded):
         return Objective(model.problem(in_memory(model, rows), method))
     outline, batches = model.problem(rows.stand_in, method), rows.data.batches.for_many_passes()

@@ -99,7 +99,7 @@ class Scorer:
     """Attributes:
     read: A callable pytree from (params, standardised rows) to log scores.
     over_draws: `params` has a leading axis of draws, and the scores are averaged as probabilities.
-    normalise_each: Each draw's scores are normalised over classes before that.
+    marginal_weight: Unless None, each draw's scores become log p(y | x) + this × log p(x) before that.
     complete_rows_only: A row with a NaN or an infinity scores NaN, for the caller to look into.
     numpy_cells: If the rows are few and `read` takes NumPy arrays, so that nothing need be compiled: the
         size of its largest array for one draw. Else 0.
@@ -111,7 +111,7 @@ class Scorer:
     shift: Shift = 0.0
     finish: Finish = field(default=as_is, metadata={"static": True})
     over_draws: bool = field(default=False, metadata={"static": True})
-    normalise_each: bool = field(default=False, metadata={"static": True})
+    marginal_weight: float | None = field(default=None, metadata={"static": True})
     complete_rows_only: bool = field(default=True, metadata={"static": True})
     numpy_cells: int = field(default=0, metadata={"static": True})
 
@@ -150,17 +150,24 @@ class Scorer:
             return self._averaged_in_numpy(Z)
 
         def add(total: jax.Array, params: Params) -> tuple[jax.Array, None]:
-            scores = self.read(params, Z)
-            return jnp.logaddexp(total, log_probabilities(scores) if self.normalise_each else scores), None
+            return jnp.logaddexp(total, self._to_average(self.read(params, Z))), None
 
         first = jax.tree.map(lambda value: value[0], self.params)
         nothing = jnp.full(jax.eval_shape(lambda: self.read(first, Z)).shape, -jnp.inf)
         return jax.lax.scan(add, nothing, self.params)[0] - jnp.log(len(jax.tree.leaves(self.params)[0]))
 
+    def _to_average(self, scores: Any) -> Any:
+        if self.marginal_weight is None:
+            return scores
+        conditional = log_probabilities(scores)
+        if not self.marginal_weight:
+            return conditional
+        marginal = scores.max(-1, keepdims=True) - conditional.max(-1, keepdims=True)
+        return conditional + self.marginal_weight * marginal
+
     def _averaged_in_numpy(self, Z: Matrix) -> jax.Array:
         n_draws, total = len(jax.tree.leaves(self.params)[0]), -np.inf
-        for scores in self._in_steps(Z):
-            scores = log_probabilities(scores) if self.normalise_each else scores
+        for scores in map(self._to_average, self._in_steps(Z)):
             peak = np.maximum(scores.max(0), np.finfo(float).min)
             total = np.logaddexp(total, peak + np.log(np.exp(scores - peak).sum(0)))
         return total - np.log(n_draws)

@@ -15,7 +15,7 @@ from gencls.compute.processes import from_each
 from gencls.data.dataset import Dataset
 from gencls.exceptions import DegenerateFitWarning, warn
 from gencls.fitted.fit import Fitted
-from gencls.fitting.goal import METHODS, RIDGE, Goal
+from gencls.fitting.goal import METHODS, Goal
 from gencls.fitting.plan import Plan, Recipe, refuse_all_constant
 from gencls.fitting.routes.route import choose, read_solver, successor
 from gencls.messages import Message, Setting, say
@@ -74,7 +74,7 @@ def carry_out(plan: Plan, target_name: str | None, started: float) -> Fitted:
         )
     report, data, goal = result.report, plan.data, plan.goal
     if report.degenerate:
-        trouble: str | None = _no_estimate(report, plan.recipe.remedy)
+        trouble: str | None = _no_estimate(report, plan)
     else:
         trouble = plan.doubt(result) or (None if report.converged else route.trouble(report))
     result = result.reporting(
@@ -87,12 +87,12 @@ def carry_out(plan: Plan, target_name: str | None, started: float) -> Fitted:
     return fitted
 
 
-def _no_estimate(report: Report, remedy: str) -> str:
+def _no_estimate(report: Report, plan: Plan) -> str:
     reached = (
         "is the fit" if report.converged else f"is where {report.n_iter} steps stopped, short of the fit"
     )
     return Message(
-        f"No estimate exists: {report.degenerate}. This model {reached} under a ridge of {RIDGE:g} "
-        "in standardised units, and is likely to be overconfident. ",
-        remedy,
+        f"No estimate exists: {report.degenerate}. This model {reached} {plan.fallback}, "
+        "and is likely to be overconfident. ",
+        plan.recipe.remedy,
     )

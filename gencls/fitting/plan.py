@@ -17,7 +17,7 @@ from gencls.families.family import Rows
 from gencls.fitted.fit import Fitted
 from gencls.fitted.model import Model
 from gencls.fitted.rows import ManyRows, objective, to_keep
-from gencls.fitting.goal import Goal
+from gencls.fitting.goal import RIDGE, Goal
 from gencls.fitting.stack import ConvexStack
 from gencls.inference.objective import Objective
 from gencls.inference.problem import cold_start
@@ -119,6 +119,11 @@ class Plan(ABC, Generic[M]):
     def needs_short_leaps(self) -> bool:
         """Whether a sampler's usual leaps are known to diverge now and then."""
         return not self.has_peak
+
+    @property
+    def fallback(self) -> str:
+        """What it fits where no estimate exists."""
+        return f"under a ridge of {RIDGE:g} in standardised units"
 
     def with_model(self, model: M) -> Self:
         """For the same model under another prior. What was found out about the rows is kept."""

@@ -17,8 +17,9 @@ from gencls.fitted.scoring import refuse_holes
 from gencls.fitting import program_contract
 from gencls.fitting.plan import Need, Plan, Recipe
 from gencls.inference.objective import Objective
+from gencls.inference.problem import unconstrain
 from gencls.inference.reading import Program
-from gencls.result import Result
+from gencls.result import Params, Result
 
 ROWS_TO_TRY, ROWS_TO_JUDGE = 10, 1000
 
@@ -68,6 +69,9 @@ class ProgramPlan(Plan[ProgramModel]):
 
     def starts_in(self, target: Objective) -> Iterator[np.ndarray]:
         yield program_contract.nudge(self.model.size)
+
+    def start_near(self, target: Objective, peak: Params) -> np.ndarray:
+        return unconstrain(target.problem, peak)
 
     def doubt(self, result: Result) -> str | None:
         rows = _thinned(self.data.labelled(), ROWS_TO_JUDGE)

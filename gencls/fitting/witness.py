@@ -1,12 +1,15 @@
 """Each generic solver's answer beside an independent one. All values are in working units."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from jax.tree_util import Partial
 
+from gencls.analytic import optimality
 from gencls.compute.precision import compiled
 from gencls.families.family import Rows
 from gencls.fitted.model import Model
@@ -14,6 +17,7 @@ from gencls.fitting.generative import with_twin
 from gencls.fitting.plan import Plan
 from gencls.fitting.routes.em import EMRoute
 from gencls.fitting.routes.generic import OnProgram
+from gencls.inference.objective import Objective
 from gencls.inference.problem import Problem, flatten, unconstrain, visit
 from gencls.messages import say
 from gencls.result import Params, Result, mean_of, pool_chains
@@ -50,6 +54,19 @@ def by_em(plan: Plan, route: OnProgram) -> tuple[Pair, list[Pair]]:
         "From every start one of the solvers collapses, so there is no optimum to compare. Use {method}."
     )
     raise ValueError(say(template, method="map"))
+
+
+def by_newton(model: Model, rows: Rows, method: str, found: Params) -> Result | None:
+    """The mode of the twin's density that Newton's method reaches from `found`, if the model has a twin."""
+    if (density := model.analytic_density(rows)) is None:
+        return None
+    problem = model.problem(rows, method)
+    free = optimality.newton_from({"u": unconstrain(problem, found)}, Partial(_at_free, problem, density))
+    return replace(free, params=Objective(problem).params(free.params["u"]))
+
+
+def _at_free(problem: Problem, density: Callable[[Params], jax.Array], free: Params) -> jax.Array:
+    return density(visit(problem, free["u"]).params)
 
 
 def posterior_scores(

@@ -24,7 +24,7 @@ def log_likelihood_by_class(program: Any, params: Params, X: Any, n_classes: int
     """Each row's log-likelihood if its label were k, shape (n, K). For use inside compiled code."""
 
     def given(label: Any) -> Any:
-        return reading.row_log_likelihood(reading.run_at(program, X, jnp.full(len(X), label), params))
+        return reading.row_log_likelihood(reading.run_at(program, X, jnp.full(X.shape[0], label), params))
 
     return jax.vmap(given, out_axes=1)(jnp.arange(n_classes))
 

@@ -37,6 +37,8 @@ def check_fit(fitted: Fitted) -> None:
     require(
         result.is_point == (fitted.method != "bayes"), "it has a posterior only if its method is not Bayes"
     )
+    is_blend = 0 <= model.generative_weight < 1 and model.likelihood_of == "xy" and result.posterior is None
+    require(model.generative_weight == 1 or is_blend, "its model cannot have that generative_weight")
     require(set(result.params) == set(shapes), "its parameters are not those of its model")
     require_shapes(result.params, shapes, "parameters")
     require(all(np.isfinite(value).all() for value in result.params.values()), "a parameter is not finite")

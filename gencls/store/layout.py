@@ -1,5 +1,7 @@
 """A fit, or an unfinished stream, in the words of the present format."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gencls.analytic.generative import ByBlock
@@ -58,6 +60,7 @@ def _of_fit(fitted: Fitted) -> Record:
         "prior": fitted.prior,
         "class_prior": fitted.class_prior,
         "predictive": "average" if fitted.average else "joint",
+        "generative_weight": fitted.model.generative_weight,
         "model": {"kind": fitted.model.kind} | fitted.model.record(),
         "parameters": result.params,
         "standard_errors": fitted.known_errors,
@@ -93,6 +96,7 @@ def state_from(record: Record) -> Fitted | Unfinished:
     model = defined(fit["model"]["kind"], MODELS, "model").from_record(
         fit["model"], schema, len(seen.classes)
     )
+    model = replace(model, generative_weight=fit.get("generative_weight", 1.0))  # Format 1 had no blend.
     statistics, posterior = model.read_exact(fit["statistics"], fit["posterior"])
     report = Report(**fit["report"])
     params, errors = _as_arrays(fit["parameters"]), fit["standard_errors"]
