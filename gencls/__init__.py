@@ -11,6 +11,7 @@ if _TYPE_CHECKING:
     from gencls.data.sharded import shard_rows
     from gencls.estimators.classifier import Classifier
     from gencls.estimators.gaussian import LDA, QDA, GaussianNB
+    from gencls.estimators.leave_one_out import leave_one_out
     from gencls.estimators.logistic import LogisticRegression
     from gencls.estimators.mixture import GaussianMixture
     from gencls.estimators.mixture_discriminant import MixtureDiscriminant
@@ -42,6 +43,7 @@ __all__ = [
     "Verification",
     "compare",
     "learning_curve",
+    "leave_one_out",
     "load",
     "load_bundled",
     "plots",
@@ -61,6 +63,7 @@ _HOMES = {
     "fitted.boundary": ["Boundary"],
     "estimators.classifier": ["Classifier"],
     "estimators.gaussian": ["LDA", "QDA", "GaussianNB"],
+    "estimators.leave_one_out": ["leave_one_out"],
     "estimators.logistic": ["LogisticRegression"],
     "estimators.mixture": ["GaussianMixture"],
     "estimators.mixture_discriminant": ["MixtureDiscriminant"],

@@ -57,7 +57,7 @@ class ExactNormal(Exact):
     def is_clearly_regular(self, scorer: Factored) -> Any:
         return is_well_conditioned(scorer.whitener).reshape(*scorer.mu.shape[:-2], -1).all(-1)
 
-    def _ridge(self, prior: Penalty) -> Any:
+    def ridge(self, prior: Penalty) -> Any:
         return (
             0.0 if prior.ridge is None else self.structure.pool(self.structure.diagonal_matrices(prior.ridge))
         )
@@ -85,7 +85,7 @@ class ExactNormal(Exact):
         spread = self.structure.matrices(params[self.structure.site], stack)
         norm = sum_each(((params["mu"] - prior.origin) / prior.unit) ** 2, stack)
         norm += sum_each((spread / self._unit_of_spread(prior)) ** 2, stack)
-        ridge = 0.0 if prior.ridge is None else sum_each(normal_misfit(0, spread, self._ridge(prior)), stack)
+        ridge = 0.0 if prior.ridge is None else sum_each(normal_misfit(0, spread, self.ridge(prior)), stack)
         return -prior.lam * norm - ridge / 2
 
 
@@ -103,11 +103,11 @@ class Normal(ExactNormal, Conjugate):
         structure, stack = self.structure, statistics.mean.shape[:-2]
         if isinstance(prior, NormalInverseWishart):
             return conjugate.mode(structure, self.posterior(statistics, prior)), True
-        scatter = structure.pooled_scatter(statistics.scatter, stack) + self._ridge(prior)
+        scatter = structure.pooled_scatter(statistics.scatter, stack) + self.ridge(prior)
         if isinstance(prior, Flat):
             count = structure.pool(statistics.size, stack)[..., None, None]
             # A class that saw next to nothing of a column takes its overall variance, which is 1 here.
-            negligible = 0.0 if prior.ridge is None else self._ridge(prior).max((-2, -1), keepdims=True)
+            negligible = 0.0 if prior.ridge is None else self.ridge(prior).max((-2, -1), keepdims=True)
             spread = namespace(scatter).where(count > negligible, scatter / count, np.eye(scatter.shape[-1]))
             return {"mu": statistics.mean, structure.site: structure.spread(spread)}, True
         mean = structure.vectors((statistics.mean - prior.origin) / prior.unit)

@@ -37,6 +37,11 @@ def mode(counts: Any, prior: Prior) -> Any:
     return mean(while_loop(xp, is_short, newton_step, (lowest, positive_root(a, lowest, counts), 0))[1])
 
 
+def predictive(counts: Any, prior: Any, is_bayes: bool) -> Any:
+    """The probabilities that a fit to these counts gives a new row."""
+    return mean(counts + prior.concentration) if is_bayes else mode(counts, prior)
+
+
 def positive_root(a: Any, b: Any, c: Any) -> Any:
     """The root of a x² + b x = c for a > 0 and c ≥ 0, in whichever form does not cancel."""
     xp = namespace(b, c)

@@ -69,7 +69,7 @@ class Structured(ExactNormal):
             count = conjugate.mode_divisor(self.structure, posterior)
             return posterior.mean, count, self._as_spread(posterior.psi)
         assert isinstance(prior, Flat)
-        size, scatter = statistics.size, statistics.scatter + self._as_spread(self._ridge(prior))
+        size, scatter = statistics.size, statistics.scatter + self._as_spread(self.ridge(prior))
         negligible = 0.0 if prior.ridge is None else prior.ridge.max()
         return statistics.mean, *self._filled(size > negligible, size, scatter)
 
@@ -85,7 +85,7 @@ class Structured(ExactNormal):
     # The Gaussian prior, in the units in which it is exp(−λ‖θ‖²).
 
     def _in_units_of(self, prior: Penalty, statistics: AnyMoments) -> Reweighted:
-        scatter = statistics.scatter + self._as_spread(self._ridge(prior))
+        scatter = statistics.scatter + self._as_spread(self.ridge(prior))
         mean, unit = (statistics.mean - prior.origin) / prior.unit, self._unit_of_spread(prior)
         return Reweighted(statistics.seen, mean, scatter / self._as_spread(unit), statistics.size)
 

@@ -106,9 +106,10 @@ class Fitted(Seen, Generic[M]):
         draws = self.model.publish(self.under_class_prior(self.with_draws.draws or {}), self.schema)
         return {name: np.array(value) for name, value in draws.items()}
 
-    def scores(self, X: Any, finish: Finish) -> np.ndarray:
+    def scores(self, X: Any, finish: Finish, rows: np.ndarray | None = None) -> np.ndarray:
         result = self.with_draws if self.average else self.result
-        return self.model.scores(self.read(X), result, finish, average=self.average, shift=self.shift)
+        table = self.read(X) if rows is None else self.read(X).take(rows)
+        return self.model.scores(table, result, finish, average=self.average, shift=self.shift)
 
     def log_proba_by_draw(self, X: Any, count: int) -> list[np.ndarray]:
         """log p(y | x, θ), shape (n, K), for each of `count` draws of θ spread evenly over the chains."""

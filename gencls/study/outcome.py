@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from gencls.hearing import hearing
 from gencls.messages import AboutTheData, for_reader, message_of
 from gencls.study.baselines import baseline_log_proba, seeded, with_usable_labels
 from gencls.study.candidates import Candidate
 from gencls.study.dataset import StudyData
-from gencls.study.hearing import hearing
 from gencls.study.metrics import row_scores
 from gencls.study.splits import Plan, Split
 from gencls.study.weighting import fit_weighted

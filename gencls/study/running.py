@@ -12,12 +12,12 @@ from gencls.compute.rows import subsets_of
 from gencls.estimators.access import is_built_in
 from gencls.fitting.routes.route import route_of
 from gencls.fitting.sweep import sweeping
+from gencls.hearing import hearing
 from gencls.progress import progress
 from gencls.result import Params
 from gencls.settings import Solver
 from gencls.study.batches import Scored, score_in_batches
 from gencls.study.candidates import Candidate
-from gencls.study.hearing import hearing
 from gencls.study.outcome import Outcome, attempt, run_split
 from gencls.study.splits import Plan, Split
 from gencls.text import printable
