@@ -69,8 +69,10 @@ class ExactNormal(Exact):
     def log_likelihood(self, params: Params, statistics: Moments) -> Any:
         structure = self.structure
         spread = structure.matrices(params[structure.site])
-        scatter = structure.pool(structure.matrices(statistics.scatter))
-        scatter += structure.pooled_outer(statistics.seen, structure.vectors(statistics.mean - params["mu"]))
+        offset = structure.vectors(statistics.mean - params["mu"])
+        scatter = structure.pooled_scatter(statistics.scatter) + structure.pooled_outer(
+            statistics.seen, offset
+        )
         count = structure.pool(statistics.seen)
         return (
             -(normal_misfit(count, spread, scatter) + count * spread.shape[-1] * np.log(2 * np.pi)).sum() / 2

@@ -123,6 +123,12 @@ def test_counts_with_their_zeros_and_lone_levels(family, rows, method, fits):
     check(NaiveBayes(families=family, **settings), rows, fits)
 
 
+@pytest.mark.parametrize("covariance", ["VEI", "EVV"])
+def test_a_fit_under_a_prior_leaves_its_statistics_as_they_were(covariance):
+    mle, mode = (QDA(covariance_type=covariance, **PRIORS[prior]).fit(X, Y) for prior in ("mle", "conjugate"))
+    np.testing.assert_array_equal(*(fit._fitted.statistics.blocks[0].scatter for fit in (mle, mode)))
+
+
 def test_against_scikit_learn():
     X, y = load_iris(return_X_y=True)
     peers = (
