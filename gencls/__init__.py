@@ -16,6 +16,7 @@ if _TYPE_CHECKING:
     from gencls.estimators.mixture import GaussianMixture
     from gencls.estimators.mixture_discriminant import MixtureDiscriminant
     from gencls.estimators.naive_bayes import NaiveBayes
+    from gencls.estimators.pool import Pool
     from gencls.estimators.saving import load
     from gencls.exceptions import DegenerateFitWarning
     from gencls.fitted.boundary import Boundary
@@ -39,6 +40,7 @@ __all__ = [
     "LogisticRegression",
     "MixtureDiscriminant",
     "NaiveBayes",
+    "Pool",
     "Report",
     "Verification",
     "compare",
@@ -68,6 +70,7 @@ _HOMES = {
     "estimators.mixture": ["GaussianMixture"],
     "estimators.mixture_discriminant": ["MixtureDiscriminant"],
     "estimators.naive_bayes": ["NaiveBayes"],
+    "estimators.pool": ["Pool"],
     "estimators.saving": ["load"],
     "exceptions": ["DegenerateFitWarning"],
     "result": ["Report"],

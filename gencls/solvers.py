@@ -6,12 +6,29 @@ from typing import Any as _Any
 from gencls import checks as _checks
 from gencls.settings import Solver as _Solver
 
-__all__ = ["EM", "HMC", "LBFGS", "NUTS", "SVI", "ClosedForm", "Gibbs", "Laplace", "Optax"]
+__all__ = ["EM", "HMC", "LBFGS", "NUTS", "SVI", "ClosedForm", "Gibbs", "Laplace", "Optax", "Quadrature"]
 
 
 @_dataclass(frozen=True)
 class ClosedForm(_Solver):
     """`"closed_form"`: the analytic estimate or the exact posterior, from sufficient statistics."""
+
+
+@_dataclass(frozen=True)
+class Quadrature(_Solver):
+    """`"quadrature"`: the posterior of a `Pool`'s weights, from quasi-random points that need no seed.
+
+    Args:
+        points: At how many points the density is worked out, rounded up to a power of two.
+        draws: How many equally weighted draws are kept, in all. Predictions average over them.
+    """
+
+    points: int = 2048
+    draws: int = 512
+
+    def __post_init__(self) -> None:
+        _checks.check_count("points", self.points)
+        _checks.check_count("draws", self.draws)
 
 
 @_dataclass(frozen=True)

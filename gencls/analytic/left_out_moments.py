@@ -122,7 +122,7 @@ def _empties_a_cell(rows: Without) -> np.ndarray:
     return is_used_up(seen - rows.weight[:, None] * ~np.isnan(rows.Z), seen)
 
 
-def _solved_again(family: ExactNormal, rows: Without) -> tuple[np.ndarray, np.ndarray]:
+def _solved_again(family: ExactNormal, rows: Without) -> tuple[np.ndarray, np.bool_]:
     structure, prior, Z = family.structure, rows.prior, rows.Z[:, None, :]
     statistics = _downdated(structure, rows)
     if rows.own_units is not None:

@@ -1,4 +1,4 @@
-"""The determinant in the Laplace evidence of logistic regression under a Gaussian prior.
+"""What the curvature of logistic regression under a Gaussian prior tells: its evidence, and each row's pull.
 
 Parameters are taken in the prior's own units, and along contrasts of the classes. The prior's precision is
 then 2λ for each, or 0 for a free intercept.
@@ -21,6 +21,7 @@ from gencls.sparse import Centred
 
 MOST_EXACT_PARAMETERS = 2000
 PROBES, LANCZOS_STEPS = 8, 40
+CELLS_AT_A_TIME = 2**20
 Matrix = np.ndarray | Centred
 OverRows = Callable[[Callable[[Matrix, np.ndarray], np.ndarray]], np.ndarray]
 """Adds up a function of (Z, weight) over pieces of the rows."""
@@ -28,7 +29,7 @@ OverRows = Callable[[Callable[[Matrix, np.ndarray], np.ndarray]], np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Occam:
-    """`in_memory` is Z, if the rows come in that one piece. The prior's λ is not read."""
+    """`in_memory` is Z, if the rows come in that one piece. A call takes its own λ."""
 
     over_rows: OverRows
     in_memory: Matrix | None
@@ -39,11 +40,8 @@ class Occam:
 
     def __call__(self, params: Params, lam: float) -> float:
         """The log of the posterior's volume over the prior's, up to a constant."""
-        width = (len(self.prior.unit) if self._narrowed is None else self._narrowed.shape[1]) + 1
-        has_prior = np.arange(width) < width - 1 + self.penalize_intercept
-        # With no intercept, its place is taken by a parameter that only the prior sees, which adds nothing.
-        has_prior = np.tile(has_prior | (not self.fit_intercept), self.n_classes - 1)
-        if len(has_prior) <= MOST_EXACT_PARAMETERS:
+        has_prior = self._has_prior
+        if self.is_exact:
             information = self.over_rows(lambda Z, weight: self._information(params, Z, weight))
             log_det = np.linalg.slogdet(information / (2 * lam) + np.diag(has_prior))[1]
         else:
@@ -54,6 +52,45 @@ class Occam:
 
             log_det = estimated_log_det(times, len(has_prior))
         return float(-(log_det + (~has_prior).sum() * np.log(2 * lam)) / 2)
+
+    @cached_property
+    def _has_prior(self) -> np.ndarray:
+        width = (len(self.prior.unit) if self._narrowed is None else self._narrowed.shape[1]) + 1
+        has_prior = np.arange(width) < width - 1 + self.penalize_intercept
+        # With no intercept, its place is taken by a parameter that only the prior sees, which adds nothing.
+        return np.tile(has_prior | (not self.fit_intercept), self.n_classes - 1)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the curvature is small enough to write down."""
+        return len(self._has_prior) <= MOST_EXACT_PARAMETERS
+
+    def scores_without(self, params: Params, y: np.ndarray, taken: np.ndarray) -> np.ndarray:
+        """Each row's class scores (n, K), one Newton step from the mode to that without `taken` of the row.
+
+        It needs the rows in memory, and a curvature that `is_exact`.
+        """
+        Z, lam, n_scores = self.in_memory, self.prior.lam, self.n_classes - 1
+        assert Z is not None
+        information = self.over_rows(lambda Z, weight: self._information(params, Z, weight))
+        covariance = np.linalg.inv(information + 2 * lam * np.diag(self._has_prior))
+        by_column = covariance.reshape(n_scores, -1, len(covariance)).swapaxes(0, 1)
+        D, spread = self._design(Z) if self._narrowed is None else self._narrowed, []
+        for start in range(0, len(y), step := max(1, CELLS_AT_A_TIME // (n_scores * len(covariance)))):
+            part = slice(start, start + step)
+            rows = D.cells[part].toarray() - D.offset if isinstance(D, Centred) else D[part]
+            rows = np.pad(rows, ((0, 0), (0, 1)), constant_values=self.fit_intercept)
+            halfway = np.tensordot(rows, by_column, 1).reshape(len(rows), n_scores, n_scores, -1)
+            spread.append(np.vecdot(halfway, rows[:, None, None]))
+        V, scores = np.concatenate(spread), class_scores(params, Z)
+        pull = taken[:, None] * (softmax(scores, 1) @ self._contrasts - self._contrasts[y])
+        left = np.eye(n_scores) - self._variances(params, Z, taken) @ V
+        return scores + (V @ np.linalg.solve(left, pull[..., None]))[..., 0] @ self._contrasts.T
+
+    @cached_property
+    def _contrasts(self) -> np.ndarray:
+        K = self.n_classes
+        return np.array([[0.0], [1.0]]) if K == 2 else scipy.linalg.null_space(np.ones((1, K)))
 
     def _design(self, Z: Matrix) -> Matrix:
         origin, inverse = self.prior.origin * self.penalize_intercept, 1 / self.prior.unit
@@ -78,10 +115,8 @@ class Occam:
 
     def _variances(self, params: Params, Z: Matrix, weight: np.ndarray) -> np.ndarray:
         """Of each row's contrasts, shape (n, K − 1, K − 1)."""
-        K = self.n_classes
-        contrasts = np.array([[0.0], [1.0]]) if K == 2 else scipy.linalg.null_space(np.ones((1, K)))
         p = softmax(class_scores(params, Z), 1)
-        spread = contrasts - (p @ contrasts)[:, None]
+        spread = self._contrasts - (p @ self._contrasts)[:, None]
         return (spread.mT * (weight[:, None] * p)[:, None]) @ spread
 
     def _information(self, params: Params, Z: Matrix, weight: np.ndarray) -> np.ndarray:

@@ -223,18 +223,21 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `gencls.load` opens. It holds no pickle and no rows."""
-        # A stream that has too few rows for a model is saved as it stands, so that it can go on.
-        state = self._fitted.without_rows() if self.__sklearn_is_fitted__() else self._seen
-        archive.write(self._record() | layout.record_of(state), path)
+        archive.write(self._record(), path)
 
     def _record(self) -> Record:
+        # A stream that has too few rows for a model is saved as it stands, so that it can go on.
+        state = self._fitted.without_rows() if self.__sklearn_is_fitted__() else self._seen
+        return self._settings(state.seed) | layout.record_of(state)
+
+    def _settings(self, seed: int) -> Record:
         """The built-in class, and its constructor's arguments without those that are code or a generator."""
         kind = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("gencls.estimators."))
         assert issubclass(kind, Estimator)
         names = (name for name in kind._get_param_names() if name not in ("program", "coordinates"))
         settings = {name: getattr(self, name) for name in names}
         if not isinstance(self.random_state, Integral | None):
-            settings["random_state"] = self._seen.seed
+            settings["random_state"] = seed
         if not isinstance(getattr(self.solver, "optimizer", ""), str):
             warn(
                 "An optax object cannot be saved. The fit is saved whole, "

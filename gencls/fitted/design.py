@@ -21,4 +21,4 @@ def design_matrix(fitted: Fitted, X: Any) -> Any:
     for span, values in pieces(table.X):
         numbers[span] = values
     index = X.index if isinstance(X, pd.DataFrame) else None
-    return pd.DataFrame(numbers, index, fitted.schema.feature_names, copy=False)
+    return pd.DataFrame(numbers, index, fitted.feature_names, copy=False)

@@ -9,8 +9,9 @@ import numpy as np
 from gencls.analytic.generative import ByBlock
 from gencls.compute.matrix import MOST_CELLS_COPIED
 from gencls.compute.memory import require_memory
-from gencls.data.cells import read_cells
+from gencls.data.cells import Cells, read_cells
 from gencls.data.dataset import Table
+from gencls.data.holes import filled
 from gencls.families.family import Axes, Rows
 from gencls.fitted.ledger import Seen
 from gencls.fitted.model import Model
@@ -36,6 +37,7 @@ class Fitted(Seen, Generic[M]):
     rows: The training rows, where standard errors or pointwise likelihoods need them.
     known_errors: Standard errors that were worked out before the rows were let go; empty if none exist.
     known_loadings: Likewise the `loadings`, unless they were too many to keep unasked.
+    fills: What a hole in each column of the numeric matrix is read as, if holes were filled for the fit.
     """
 
     owner: str
@@ -49,13 +51,21 @@ class Fitted(Seen, Generic[M]):
     rows: Rows | ManyRows | None = None
     known_errors: Params | None = None
     known_loadings: Params | None = None
+    fills: np.ndarray | None = None
+
+    def aligned(self, X: Any) -> Cells:
+        return self.schema.align(read_cells(X, stay_on_device=True), self.owner)
 
     def read(self, X: Any) -> Table:
-        schema, cells = self.schema, self.schema.align(read_cells(X, stay_on_device=True), self.owner)
+        schema, cells = self.schema, self.aligned(X)
         is_numeric = self.model.scores_sparse_rows and not (schema.levels or schema.has_times)
-        return Table(
-            cells.values if is_numeric and cells.container == "sparse" else schema.encode(cells), schema
-        )
+        X = cells.values if is_numeric and cells.container == "sparse" else schema.encode(cells)
+        return Table(X if self.fills is None else filled(X, self.fills), schema)
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Of the columns that `read` gives."""
+        return self.schema.feature_names
 
     @property
     def axes(self) -> dict[str, Axes]:

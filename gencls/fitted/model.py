@@ -39,6 +39,7 @@ class Model(ABC):
     has_cheap_curvature: ClassVar[bool] = False
     scores_sparse_rows: ClassVar[bool] = False
     """Whether it takes them even after a fit to dense ones."""
+    why_no_intervals: ClassVar[str | None] = None
 
     @property
     def likelihood_of(self) -> str:

@@ -43,7 +43,7 @@ def probabilities(scores: jax.Array) -> jax.Array:
     return jax.nn.softmax(scores.T, 0).T  # Reducing over a short last axis does not vectorise.
 
 
-def log_probabilities(scores: jax.Array) -> jax.Array:
+def log_probabilities(scores: Any) -> Any:
     """With log1p, so that the winner's −1e-30 is not rounded to zero."""
     xp, behind = namespace(scores), scores - scores.max(-1, keepdims=True)
     is_winner = xp.arange(scores.shape[-1]) == scores.argmax(-1)[..., None]

@@ -84,6 +84,8 @@ def probability_interval(fitted: Fitted, X: Any, level: Any) -> tuple[np.ndarray
 
 def require_uncertainty(fitted: Fitted) -> None:
     """Refuse, with the reason, a fit that has neither a posterior nor a curvature to go by."""
+    if reason := fitted.model.why_no_intervals:
+        raise ValueError(f"This fit has no intervals. {reason}")
     if fitted.result.report.degenerate or not (fitted.method == "bayes" or fitted.loadings):
         raise ValueError(say("This fit has no intervals. {}", why_no_errors(fitted, "predict_interval")))
 

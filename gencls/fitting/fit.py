@@ -81,7 +81,8 @@ def carry_out(plan: Plan, target_name: str | None, started: float) -> Fitted:
         converged=not trouble, seconds=time.perf_counter() - started, device=device_name()
     )
     seen = data.schema, data.classes, target_name, plan.seed, None
-    fitted = plan.keeping(Fitted(*seen, plan.recipe.owner, goal.method, goal.prior, plan.model, result))
+    found = plan.recipe.owner, goal.method, goal.prior, plan.model, result
+    fitted = plan.keeping(Fitted(*seen, *found, fills=plan.fills))
     if trouble:
         warn(trouble, DegenerateFitWarning if report.degenerate else ConvergenceWarning)
     return fitted

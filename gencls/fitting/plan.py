@@ -37,6 +37,7 @@ class Need(Enum):
     ROWS = "partial_fit keeps no rows"
     LIKELIHOOD = "partial_fit keeps no rows, and no few others have the same likelihood"
     MINIBATCHES = "it takes no minibatches"
+    POOL = "it serves only a pool's weights"
 
 
 class Reading(Enum):
@@ -89,6 +90,8 @@ class Plan(ABC, Generic[M]):
     """What a refusal calls it."""
     is_complete = True
     """Whether the program has no label or cell to sum out."""
+    fills: np.ndarray | None = None
+    """What the holes of each column were filled with."""
 
     def __init__(self, recipe: Recipe, data: Dataset, seed: int) -> None:
         self.recipe, self.goal, self.data, self.seed = recipe, recipe.goal, data, seed

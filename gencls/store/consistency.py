@@ -57,4 +57,6 @@ def check_fit(fitted: Fitted) -> None:
     if fitted.class_prior is not None:
         is_valid = fitted.class_prior.shape == (model.n_classes,) and np.isclose(fitted.class_prior.sum(), 1)
         require(is_valid and "pi" in shapes, "its class_prior is not of its classes")
+    if fitted.fills is not None:
+        require(fitted.fills.shape == (fitted.schema.width,), "its fills are not of its columns")
     model.check_saved(result, fitted.statistics)

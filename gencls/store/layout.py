@@ -15,6 +15,7 @@ from gencls.fitted.logistic_model import LogisticModel
 from gencls.fitted.mixture_model import DiscriminantModel, MixtureModel
 from gencls.fitted.model import Model
 from gencls.fitted.normal_model import NormalModel
+from gencls.fitted.pool import PoolModel
 from gencls.fitted.program_model import ProgramModel
 from gencls.fitted.student_model import StudentModel
 from gencls.result import Params, Report, Result
@@ -30,6 +31,7 @@ MODELS: dict[str, type[Model]] = {
         MixtureModel,
         DiscriminantModel,
         ProgramModel,
+        PoolModel,
     )
 }
 COLUMNS = "names", "kinds", "levels", "dummies", "container", "zones", "unseen"
@@ -70,6 +72,7 @@ def _of_fit(fitted: Fitted) -> Record:
         "draws": result.draws,
         "diverging": result.diverging,
         "log_evidence": result.log_evidence,
+        "fills": fitted.fills,
         "report": vars(result.report),
     }
 
@@ -112,6 +115,7 @@ def state_from(record: Record) -> Fitted | Unfinished:
         statistics=statistics,
         known_errors=errors and _as_arrays(errors),
         known_loadings=fit.get("error_loadings"),  # An earlier release wrote none.
+        fills=fit.get("fills"),
     )
     consistency.check_fit(fitted)
     return fitted

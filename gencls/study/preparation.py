@@ -9,6 +9,7 @@ from scipy import sparse
 
 from gencls.compute.memory import require_memory
 from gencls.data.cells import LEVELS, as_floats, factorised
+from gencls.data.holes import column_means, filled
 from gencls.data.labels import sorted_order
 from gencls.data.matching import match
 from gencls.study.dataset import StudyData
@@ -33,7 +34,8 @@ class Preparation:
         if is_tidy or not (self.fill or self.encode):
             return [part.X for part in parts]
         if sparse.issparse(train.X):
-            return _filled_sparse(parts) if self.fill else [part.X for part in parts]
+            means = column_means(train.X.astype(float), train.weights)
+            return [filled(part.X, means) if self.fill else part.X for part in parts]
         prepared = []
         for position, kind in enumerate(train.schema.kinds):
             columns = [part.cells.column(position) for part in parts]
@@ -56,27 +58,8 @@ class Preparation:
         numbers = [as_floats(column, repr(column.name), kind) for column in columns]
         if not (self.fill and has_gaps):
             return numbers
-        seen = ~np.isnan(numbers[0])
-        known = numbers[0][seen]
-        # Averaged about a pivot, so that a constant column stays exactly constant.
-        mean = known[0] + np.average(known - known[0], weights=weights[seen]) if seen.any() else 0.0
+        mean = column_means(numbers[0][:, None], weights)
         return [np.where(np.isnan(values), mean, values) for values in numbers]
-
-
-def _filled_sparse(parts: list[StudyData]) -> list[sparse.csr_array]:
-    """A stored NaN becomes its column's mean in the first part, where a cell that is not stored is a zero."""
-    X, weights = parts[0].X.astype(float), parts[0].weights
-    is_missing = np.isnan(X.data)
-    sums, lacking = (
-        weights @ sparse.csr_array((values, X.indices, X.indptr), X.shape)
-        for values in (np.where(is_missing, 0.0, X.data), 1.0 * is_missing)
-    )
-    seen = weights.sum() - lacking
-    means = np.divide(sums, seen, out=np.zeros_like(sums), where=seen > 0)
-    filled = [part.X.astype(float) for part in parts]
-    for one in filled:
-        one.data = np.where(np.isnan(one.data), means[one.indices], one.data)
-    return filled
 
 
 def _known_levels(columns: list[pd.Series], weights: np.ndarray) -> list[Any]:

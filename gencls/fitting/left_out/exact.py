@@ -72,7 +72,7 @@ def from_statistics(
                 log[part] += found.log_product
                 zeros[part] += found.zeros
                 is_doubtful[part] |= found.is_doubtful
-        log = np.asarray(log_probabilities(np.where(zeros > zeros.min(1, keepdims=True), -np.inf, log)))
+        log = log_probabilities(np.where(zeros > zeros.min(1, keepdims=True), -np.inf, log))
     log[is_doubtful | np.isnan(log).any(1)] = np.nan
     return log
 
