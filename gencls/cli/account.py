@@ -28,6 +28,9 @@ def account(title: str, estimator: Any, rows: Rows) -> Any:
         "converged": "yes" if report.converged else "no",
         "log-likelihood": f"{report.log_likelihood:.3f}",
     }
+    if hasattr(estimator, "weights_"):
+        facts["weights"] = ", ".join(f"{name} {weight:.3f}" for name, weight in estimator.weights_.items())
+        facts["log-likelihood"] += ", of each row left out"
     if getattr(estimator.prior, "lam", None) == "evidence":
         facts["lam"] = f"{estimator.prior_.lam:.4g}, chosen by the evidence"
     if isinstance(estimator.prior, Lasso) and estimator.method == "map":

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import BadParameter, Exit, Option
 
 import gencls
 from gencls.cli import known, options, settings
@@ -36,7 +37,13 @@ def compare(
         list[str] | None, several("--lam", "X", "Strengths of gaussian or lasso to try. Default: 0.5.")
     ] = None,
     of_prior: PriorSettings,
-    folds: Annotated[int | None, Option(metavar="N", min=2, help="Stratified folds. Default: 5.")] = None,
+    generative_weight: Annotated[
+        list[str] | None, several("--generative-weight", "X", options.BLEND_HELP)
+    ] = None,
+    members: options.Members = None,
+    folds: Annotated[
+        str | None, Option(metavar="N", help="Stratified folds, or loo to leave out each row. Default: 5.")
+    ] = None,
     repeats: Annotated[int, Option(metavar="N", min=1, help="Reshuffle the folds this many times.")] = 1,
     test: Annotated[str | None, Option(metavar="FILE", help="Score on this file instead of folds.")] = None,
     train_sizes: Annotated[
@@ -82,6 +89,8 @@ def compare(
       gencls compare iris --method map --lam 0.01,0.1,1,10
       gencls compare wine --model lr,gnb --train-sizes 15,30,60,120 --out curves
       gencls compare iris --model lda,mda --df none,auto --components 2,3
+      gencls compare wine --model lda,qda,pool --method bayes --folds loo
+      gencls compare wine --model gnb --method map --generative-weight 1,0.1,0.01
       gencls compare my.csv --model gmm --components 2,3
     """
     models = choices("--model", model, options.MODELS)
@@ -92,10 +101,12 @@ def compare(
     if out is not None:
         _check_folder(out, data, test)
     shapes = choices("--covariance-type", covariance_type, [*known.covariance_types(), "all"])
-    settings.refuse_without_owner(models, df=df)
+    settings.refuse_without_owner(models, df=df, members=members)
     is_for_qda = "qda" in models and "mda" not in models
     study: dict[str, Any] = {
-        "models": _variants(models, shapes * is_for_qda, options.split(df)) or None,
+        "models": _variants(models, shapes * is_for_qda, options.split(df), members) or None,
+        "generative_weight": numbers("--generative-weight", generative_weight) or None,
+        "folds": _folds(folds),
         "methods": methods or None,
         "train_sizes": numbers("--train-sizes", train_sizes) or None,
         "n_components": numbers("--components", components) or None,
@@ -115,7 +126,7 @@ def compare(
         terms = Terms(terms.lines, test_rows.lines_of(study["test"]))
     settings.use_compile_cache()
     with speaking(terms):
-        study |= {"folds": folds, "repeats": repeats, "random_state": seed, "name": rows.name}
+        study |= {"repeats": repeats, "random_state": seed, "name": rows.name}
         comparison = gencls.compare(X, y, sample_weight=weights, **study)
     show(comparison)
     if out is not None:
@@ -126,7 +137,18 @@ def compare(
         raise Exit(1)
 
 
-def _variants(models: list[str], shapes: list[str], dfs: Iterable[str]) -> list[Any]:
+def _folds(text: str | None) -> int | str | None:
+    if text is None or text.strip().lower() == "loo":
+        return text and "loo"
+    with suppress(ValueError):
+        if int(text) >= 2:
+            return int(text)
+    raise BadParameter(f"{text!r} is neither loo nor a whole number of at least 2.", param_hint="'--folds'")
+
+
+def _variants(
+    models: list[str], shapes: list[str], dfs: Iterable[str], members: list[str] | None
+) -> list[Any]:
     """lda and qda once for each of the `dfs`, and qda for each of the `shapes`."""
     degrees = list(dict.fromkeys(map(settings.read_df, dfs))) or [None]
     shapes = known.spelled_out(shapes or ["full"])
@@ -134,6 +156,8 @@ def _variants(models: list[str], shapes: list[str], dfs: Iterable[str]) -> list[
     for name in models:
         if name == "qda":
             variants += [gencls.QDA(covariance_type=shape, df=df) for shape in shapes for df in degrees]
+        elif name == "pool":
+            variants.append(gencls.Pool(settings.read_members(members)))
         else:
             variants += [gencls.LDA(df=df) for df in degrees] if name == "lda" else [name]
     return variants

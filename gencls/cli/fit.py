@@ -23,14 +23,17 @@ def fit(
     out: Annotated[str, Option("--out", "-o", metavar="FILE", help="Where to save the model.")],
     columns: Columns,
     method: Annotated[
-        str, Option(metavar="NAME", help="mle, map (the posterior's mode) or bayes (the whole posterior).")
-    ] = "mle",
+        str | None,
+        Option(metavar="NAME", help="mle (the default), map (the posterior's mode) or bayes (all of it)."),
+    ] = None,
     prior: options.Prior = None,
     lam: options.Lam = None,
     of_prior: PriorSettings,
     components: options.Components = None,
     covariance_type: options.CovarianceType = None,
     df: options.Df = None,
+    generative_weight: options.GenerativeWeight = None,
+    members: options.Members = None,
     n_init: Annotated[
         int | None, Option(metavar="N", min=1, help="For gmm and mda: how many starts to try. Default: 10.")
     ] = None,
@@ -69,23 +72,29 @@ def fit(
       gencls fit my.csv --target class --drop id --model nb --method bayes -o my.gencls
       gencls fit wine --model lr --method map --lam 2 -o lr.gencls --summary lr.csv
       gencls fit iris --model qda --covariance-type VEV --df auto -o robust.gencls
+      gencls fit penguins --model pool -o pool.gencls
       gencls fit my.csv --model gmm --components 3 -o clusters.gencls
     """
-    model, method = choice("--model", model, options.MODELS), choice("--method", method, options.METHODS)
+    model = choice("--model", model, options.MODELS)
+    method = choice("--method", method or ("bayes" if model == "pool" else "mle"), options.METHODS)
+    if model == "pool" and (method != "bayes" or (prior, lam) != (None, None) or options.given(of_prior)):
+        raise ValueError("A pool's members have their own methods and priors; omit --method and the prior.")
     prior = None if prior is None else choice("--prior", prior, known.priors())
     refuse_prior_without_use([method], prior, lam)
-    arguments = settings.model_settings([model], components, covariance_type, df)[model]
-    settings.refuse_without_owner([model], n_init=n_init, shared_variance=shared_variance, family=family)
+    arguments = settings.model_settings([model], components, covariance_type, df, generative_weight)[model]
+    settings.refuse_without_owner(
+        [model], n_init=n_init, shared_variance=shared_variance, family=family, members=members
+    )
     check_destination(out, data)
     check_csv_destination(summary, data)
     if summary is not None and Path(summary).resolve() == Path(out).resolve():
         raise ValueError(f"--out and --summary are both {out}; give them different names.")
-    arguments |= {
-        "prior": make_prior(prior, lam, of_prior),
-        "solver": settings.make_solver(
-            choice("--solver", solver, ["auto", *known.routes()]), descent, sampling
-        ),
-    }
+    if model == "pool":
+        arguments["estimators"] = settings.read_members(members)
+    else:
+        arguments |= {"method": method, "prior": make_prior(prior, lam, of_prior)}
+    solver = choice("--solver", solver, ["auto", *known.routes()])
+    arguments["solver"] = settings.make_solver(solver, descent, sampling)
 
     rows = open_rows(data, columns, reading, needs_target=model != "gmm", needs_every_cell=model == "lr")
     if n_init:
@@ -95,7 +104,7 @@ def fit(
     if family:
         arguments["families"] = _families(family, rows)
     settings.use_compile_cache()
-    estimator = settings.make_estimator(model, method=method, random_state=seed, **arguments)
+    estimator = settings.make_estimator(model, random_state=seed, **arguments)
     with speaking(Terms(Lines(rows.table.place, rows.line_of))):
         _fit(estimator, rows)
     estimates = None if summary is None else estimator.summary()

@@ -18,13 +18,15 @@ ESTIMATORS = {
     "nb": "NaiveBayes",
     "mda": "MixtureDiscriminant",
     "gmm": "GaussianMixture",
+    "pool": "Pool",
 }
 MODELS = tuple(ESTIMATORS)
 METHODS = ("mle", "map", "bayes")
 
 MODEL_HELP = (
     "lr (logistic regression), lda, qda, gnb (Gaussian naive Bayes), nb (naive Bayes with a family for "
-    "each column), mda (a mixture in each class) or gmm (Gaussian mixture)."
+    "each column), mda (a mixture in each class), gmm (Gaussian mixture) or pool (a calibrated combination "
+    "of classifiers)."
 )
 PRIOR_HELP = (
     "default (conjugate; for lr, gaussian), conjugate, gaussian (exp(-lam*|theta|^2) on standardised "
@@ -54,6 +56,8 @@ COVARIANCE_HELP = (
 DF_HELP = "For lda and qda: Student-t classes with this many degrees of freedom, or auto."
 Df = Annotated[str | None, Option(metavar="X", help=DF_HELP)]
 CovarianceType = Annotated[str | None, Option(metavar="NAME", help=COVARIANCE_HELP)]
+BLEND_HELP = "For generative classifiers: from 1, the usual fit, to 0, which fits only p(y | x)."
+GenerativeWeight = Annotated[float | None, Option(metavar="X", help=BLEND_HELP)]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same numbers.")]
 
 
@@ -65,6 +69,10 @@ def several(flag: str, metavar: str, text: str) -> Any:
 Models = Annotated[
     list[str] | None,
     several("--model", "NAME", f"{MODEL_HELP} Default: lr, lda, qda and gnb, and nb if a column has levels."),
+]
+Members = Annotated[
+    list[str] | None,
+    several("--members", "NAME", "For pool: lr, lda, qda, gnb or nb. Default: those that suit the columns."),
 ]
 Prior = Annotated[str | None, Option(metavar="NAME", help=PRIOR_HELP)]
 

@@ -34,9 +34,10 @@ def sample(
     import pandas as pd
 
     model, classes = settings.load_model(file)
-    if isinstance(model, gencls.LogisticRegression):
+    if not hasattr(model, "sample"):
+        kind = "a pool" if isinstance(model, gencls.Pool) else "a logistic regression"
         raise ValueError(
-            f"{file} is a logistic regression, which has no model of the features to draw from; "
+            f"{file} is {kind}, which has no model of the features to draw from; "
             "fit lda, qda, gnb, nb or gmm."
         )
     X, y = model.sample(rows, y=None if label is None else _find_class(label, classes), random_state=seed)

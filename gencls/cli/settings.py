@@ -7,7 +7,7 @@ from typing import Any
 
 import gencls
 from gencls.cli import known
-from gencls.cli.options import ESTIMATORS, choice, flag, given
+from gencls.cli.options import ESTIMATORS, choice, choices, flag, given
 
 OWNERS = {
     "components": ("gmm", "mda"),
@@ -16,6 +16,8 @@ OWNERS = {
     "df": ("lda", "qda"),
     "shared_variance": ("gnb",),
     "family": ("nb",),
+    "generative_weight": ("lda", "qda", "gnb", "nb", "mda"),
+    "members": ("pool",),
 }
 """The models that each option is for."""
 
@@ -39,10 +41,16 @@ def make_estimator(model: str, **settings: Any) -> Any:
 
 
 def model_settings(
-    models: list[str], components: int | None, covariance_type: str | None, df: str | None
+    models: list[str],
+    components: int | None,
+    covariance_type: str | None,
+    df: str | None,
+    generative_weight: float | None,
 ) -> dict[str, dict[str, Any]]:
     """For each model, the arguments that these options give it."""
     refuse_without_owner(models, components=components, covariance_type=covariance_type, df=df)
+    if models:  # The default ones can take it.
+        refuse_without_owner(models, generative_weight=generative_weight is not None)
     if "gmm" in models and components is None:
         raise ValueError("--model gmm needs the number of components, as in --components 3.")
     found = {
@@ -50,9 +58,14 @@ def model_settings(
         ("covariance_type",) * 2: covariance_type
         and choice("--covariance-type", covariance_type, known.covariance_types()),
         ("df",) * 2: df and read_df(df),
+        ("generative_weight",) * 2: generative_weight,
     }
     return {
-        model: {name: value for (option, name), value in found.items() if value and model in OWNERS[option]}
+        model: {
+            name: value
+            for (option, name), value in found.items()
+            if value not in (None, "") and model in OWNERS[option]
+        }
         for model in ESTIMATORS
     }
 
@@ -61,6 +74,12 @@ def refuse_without_owner(models: list[str], **options: object) -> None:
     for option, value in options.items():
         if value and not set(models) & set(OWNERS[option]):
             raise ValueError(f"{flag(option)} is for --model {' or '.join(OWNERS[option])}; omit it.")
+
+
+def read_members(members: list[str] | None) -> list[str] | None:
+    from gencls.estimators.pool_members import USUAL
+
+    return choices("--members", members, list(USUAL)) or None
 
 
 def read_df(text: str) -> float | str | None:

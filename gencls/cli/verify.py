@@ -47,6 +47,7 @@ def verify(
     components: options.Components = None,
     covariance_type: options.CovarianceType = None,
     df: options.Df = None,
+    generative_weight: options.GenerativeWeight = None,
     descent: Descent,
     sampling: Sampling,
     seed: Seed = 0,
@@ -68,12 +69,14 @@ def verify(
     from gencls.families.coefficients import is_for_logistic_regression
 
     models = choices("--model", model, options.MODELS)
+    if "pool" in models:
+        raise ValueError("A pool is verified through its members; name them in --model, as in lr,lda,qda.")
     solver = None if solver is None else choice("--solver", solver, _on_trial())
     prior = None if prior is None else choice("--prior", prior, known.priors())
     asked = choices("--method", method, options.METHODS) or ["bayes"] * (prior == "horseshoe")
     methods = _methods(asked, solver, (prior, lam) != (None, None))
     refuse_prior_without_use(methods, prior, lam)
-    arguments = settings.model_settings(models, components, covariance_type, df)
+    arguments = settings.model_settings(models, components, covariance_type, df, generative_weight)
     solvers = _solvers(methods, solver, descent, sampling)
     given = make_prior(prior, lam, of_prior)  # Its faults should not wait for the data to be read.
     if not models and is_for_logistic_regression(given):

@@ -19,7 +19,7 @@ from gencls.fitted.ledger import Unfinished
 from gencls.fitted.sampling import sample
 from gencls.fitting.assignment import Assignment
 from gencls.fitting.batched import Source, fit_streamed, fit_twice_read
-from gencls.fitting.blend import blend_of
+from gencls.fitting.blend import blend_of, check_weight
 from gencls.fitting.generative import GenerativeRecipe
 from gencls.fitting.plan import Recipe
 from gencls.fitting.stream import Stream, learn
@@ -122,8 +122,8 @@ class GenerativeClassifier(ClassifierBase, Generative):
             classes: Optionally all the classes, shape (K,), including those still to come.
             sample_weight: Shape (n,).
         """
-        blend_of(recipe := self._joint_recipe(), self.generative_weight)  # It refuses what is no number.
-        if state := learn(recipe, vars(self).get("_state"), (X, y, sample_weight), classes):
+        check_weight(self.generative_weight)
+        if state := learn(self._joint_recipe(), vars(self).get("_state"), (X, y, sample_weight), classes):
             self._state = state
         return self
 

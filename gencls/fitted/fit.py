@@ -123,6 +123,8 @@ class Fitted(Seen, Generic[M]):
 
     def log_proba_by_draw(self, X: Any, count: int) -> list[np.ndarray]:
         """log p(y | x, θ), shape (n, K), for each of `count` draws of θ spread evenly over the chains."""
+        if reason := self.model.why_no_intervals:
+            raise ValueError(reason)
         draws = pool_chains(self.with_draws.draws or {})
         total = len(next(iter(draws.values())))
         if count > total:

@@ -30,10 +30,14 @@ ROWS_TO_JUDGE = 10_000
 SEPARATED = "some classes are separated, so the likelihood of the labels alone has no maximum"
 
 
-def blend_of(joint: Recipe, weight: Any) -> Recipe:
+def check_weight(weight: Any) -> float:
     if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 <= float(weight) <= 1:
         raise ValueError(say("{generative_weight} must be a number from 0 to 1, but is {!r}.", weight))
-    return joint if weight == 1 else BlendRecipe(joint.owner, joint.goal, joint, float(weight))
+    return float(weight)
+
+
+def blend_of(joint: Recipe, weight: Any) -> Recipe:
+    return joint if check_weight(weight) == 1 else BlendRecipe(joint.owner, joint.goal, joint, float(weight))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ import numpy as np
 
 from gencls.compute.batches import Batch, Batches, stack
 from gencls.compute.matrix import Selection, positions, read
-from gencls.data.cells import Cells
 from gencls.data.dataset import Dataset
 from gencls.data.holes import column_means, filled, has_holes
 from gencls.data.intake import Intake
@@ -26,9 +25,6 @@ class Filling(Recipe):
     @property
     def intake(self) -> Intake:
         return self.recipe.intake
-
-    def column_kinds(self, cells: Cells) -> dict[int, str]:
-        return self.recipe.column_kinds(cells)
 
     def plan(self, data: Dataset, seed: int) -> Plan:
         assert data.full is not None

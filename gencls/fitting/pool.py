@@ -65,7 +65,7 @@ class PoolRecipe(Recipe):
         return PoolIntake(self.owner, self.column_kinds, dummies=False, takes_unlabelled=bool(self.given))
 
     def column_kinds(self, cells: Cells) -> dict[int, str]:
-        return {j: kind for recipe in self.given for j, kind in recipe.column_kinds(cells).items()}
+        return {j: kind for recipe in self.given for j, kind in recipe.intake.column_kinds(cells).items()}
 
     def plan(self, data: Dataset, seed: int) -> "PoolPlan":
         return PoolPlan(self, data, seed)

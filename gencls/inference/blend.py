@@ -53,8 +53,8 @@ def blended(target: Objective, alpha: float, n_classes: int) -> Objective:
     """The same rows and prior under the blend."""
     if alpha == 1:
         return target
-    terms, passes = (
-        tuple(part._replace(program=Blended(part.program, alpha, n_classes)) for part in parts)
-        for parts in (target.problem.terms, target.passes)
+    terms = tuple(
+        one._replace(program=Blended(one.program, alpha, n_classes)) for one in target.problem.terms
     )
+    passes = tuple(one._replace(program=Blended(one.program, alpha, n_classes)) for one in target.passes)
     return replace(target, problem=replace(target.problem, terms=terms), passes=passes)

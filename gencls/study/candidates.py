@@ -14,13 +14,14 @@ from gencls.estimators.classifier import Classifier
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.naive_bayes import NaiveBayes
+from gencls.estimators.pool import Pool
 from gencls.families.coefficients import coefficient_prior, is_for_logistic_regression
 from gencls.fitting.fit import read_goal
 from gencls.fitting.goal import METHODS
 from gencls.messages import Wording, say
 from gencls.settings import Solver
 from gencls.study.baselines import baseline_preparation, check_baseline
-from gencls.study.catalogue import by_unique_name, named_models
+from gencls.study.catalogue import by_unique_name
 from gencls.study.dataset import StudyData
 from gencls.study.named_priors import SWEPT, chosen_priors, prior_name
 from gencls.study.options import one_of, one_or_many
@@ -52,7 +53,14 @@ class Candidate:
 
     @property
     def is_own_program(self) -> bool:
-        return isinstance(self.estimator, Classifier)
+        """Or whether it may hold one."""
+        return isinstance(self.estimator, Classifier) or (
+            self.is_pool and self.estimator.estimators is not None
+        )
+
+    @property
+    def is_pool(self) -> bool:
+        return isinstance(self.estimator, Pool)
 
     @property
     def is_density(self) -> bool:
@@ -65,30 +73,30 @@ class Candidate:
 
     @property
     def dummy_codes(self) -> bool:
-        return self.preparation.encode if self.is_baseline else not isinstance(self.estimator, NaiveBayes)
+        return (
+            self.preparation.encode if self.is_baseline else not isinstance(self.estimator, NaiveBayes | Pool)
+        )
 
 
 def choose_candidates(
     data: StudyData,
-    models: Any,
+    named: dict[str, Any],
     methods: Any,
     given_priors: Any,
     lam: Any,
     baselines: Any,
-    n_components: Any,
-    covariance_type: Any,
     sampler: Any,
 ) -> tuple[list[Candidate], list[str]]:
     """The candidates, gencls's own first, and notes on the choices made."""
-    named = named_models(data, models, n_components, covariance_type)
     for_density = _check_kinds(named, data)
     asked = one_or_many("methods", METHODS if methods is None else methods)
     methods = list(dict.fromkeys(one_of("method", method, METHODS) for method in asked))
     wanted = _priors_by_method(named, methods, given_priors, lam)
     candidates, notes = [], []
-    if models is None and not for_density and data.cells.container == "sparse":
-        notes.append('On sparse X the default is nb alone. models=["nb", "lr"] adds logistic regression.')
     for name, model in named.items():
+        if isinstance(model, Pool):  # Its members have their own methods and priors.
+            candidates.append(Candidate(name, model.method, "members", clone(model), Preparation()))
+            continue
         if getattr(model, "prior", None) is not None and not wanted:
             raise ValueError(
                 f"{name} has a prior, which the method 'mle' does not use. Add 'map' or 'bayes'."
@@ -150,9 +158,11 @@ def _priors_by_method(
     named: dict[str, Any], methods: list[str], given: Any, lam: Any
 ) -> dict[str, list[Any]]:
     with_prior = [method for method in methods if method != "mle"]
-    takes_prior = with_prior and not all(isinstance(model, Classifier) for model in named.values())
+    takes_prior = with_prior and not all(isinstance(model, Classifier | Pool) for model in named.values())
     if not takes_prior and (given is not None or lam is not None):
-        reason = "a Classifier's program states its own" if with_prior else "the method 'mle' has none"
+        has_pool = any(isinstance(model, Pool) for model in named.values())
+        reason = "a pool's members have their own" if has_pool else "a Classifier's program states its own"
+        reason = reason if with_prior else "the method 'mle' has none"
         raise ValueError(say("{priors} and {lam} choose a prior, but {}. Drop them.", reason))
     if given is None:
         names = {"map": ["gaussian", "default"], "bayes": ["default"]}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from gencls.data.cells import FLAG, LEVELS
 from gencls.estimators.classifier import Classifier
@@ -15,7 +16,10 @@ from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.mixture import GaussianMixture
 from gencls.estimators.mixture_discriminant import MixtureDiscriminant
 from gencls.estimators.naive_bayes import NaiveBayes
+from gencls.estimators.pool import Pool
+from gencls.estimators.pool_members import named
 from gencls.families.covariance import CODE_OF, CODES, covariance_types, spelled_out
+from gencls.fitting.blend import check_weight
 from gencls.messages import say
 from gencls.study.dataset import StudyData
 from gencls.study.options import one_of, one_or_many, whole_number
@@ -28,6 +32,7 @@ MODELS: dict[str, Any] = {
     "nb": NaiveBayes,
     "mda": MixtureDiscriminant,
     "gmm": GaussianMixture,
+    "pool": Pool,
 }
 MIXTURES = {"gmm": CODES, "mda": list(CODE_OF)}
 """Each with the covariance types that "all" stands for."""
@@ -58,13 +63,35 @@ def named_models(data: StudyData, models: Any, n_components: Any, covariance_typ
     return by_unique_name(pairs, "models")
 
 
+def along_the_blend(models: dict[str, Any], generative_weight: Any) -> dict[str, Any]:
+    """Each generative classifier at each weight. One that has a weight of its own stays as it is."""
+    if generative_weight is None:
+        return models
+    weights = list(dict.fromkeys(map(check_weight, one_or_many("generative_weight", generative_weight))))
+    swept = [name for name, model in models.items() if getattr(model, "generative_weight", None) == 1]
+    if not swept:
+        template = "{generative_weight} is for generative classifiers, and no model here can take it."
+        raise ValueError(say(template))
+    pairs = []
+    for name, model in models.items():
+        for weight in weights if name in swept else [1]:
+            variant = model if weight == 1 else clone(model).set_params(generative_weight=weight)
+            pairs.append((name if weight == 1 else _with_setting(name, "generative_weight", weight), variant))
+    return by_unique_name(pairs, "models")
+
+
+def _with_setting(name: str, setting: str, value: Any) -> str:
+    start = f"{name[:-1]}, " if name.endswith(")") else f"{name}("
+    return f"{start}{setting_name(setting, value)})"
+
+
 def by_unique_name(pairs: list[tuple[Any, Any]], what: str) -> dict[str, Any]:
-    named: dict[str, Any] = {}
+    by_name: dict[str, Any] = {}
     for name, estimator in pairs:
-        if str(name) in named:
+        if str(name) in by_name:
             raise ValueError(f"Two {what} are both called {name!r}. Drop one, or name them in a dict.")
-        named[str(name)] = estimator
-    return named
+        by_name[str(name)] = estimator
+    return by_name
 
 
 def _default_models(data: StudyData, n_components: Any) -> list[str]:
@@ -108,11 +135,13 @@ def _checked(model: Any) -> Any:
 
 
 def _name_of(model: Any) -> str:
+    if isinstance(model, Pool):
+        return "pool" if model.estimators is None else f"pool({', '.join(named(model.estimators))})"
     if isinstance(model, Classifier):
-        return getattr(model.program, "__name__", "program")
+        return _with_own_weight(getattr(model.program, "__name__", "program"), model)
     key, kind = next((key, kind) for key, kind in MODELS.items() if isinstance(model, kind))
     if key in MIXTURES:
-        return f"{key}({model.n_components}, {model.covariance_type})"
+        return _with_own_weight(f"{key}({model.n_components}, {model.covariance_type})", model)
     given, usual = model.get_params(), kind().get_params()
     changed = [
         setting_name(name, given[name])
@@ -120,6 +149,11 @@ def _name_of(model: Any) -> str:
         if name not in ("method", "prior", "random_state") and not np.array_equal(given[name], usual[name])
     ]
     return f"{key}({', '.join(changed)})" if changed else key
+
+
+def _with_own_weight(name: str, model: Any) -> str:
+    weight = getattr(model, "generative_weight", 1)
+    return name if weight == 1 else _with_setting(name, "generative_weight", weight)
 
 
 def setting_name(name: str, value: Any) -> str:

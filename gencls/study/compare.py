@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gencls.study.candidates import choose_candidates
+from gencls.study.catalogue import along_the_blend, named_models
 from gencls.study.comparison import Comparison
 from gencls.study.dataset import read_dataset
 from gencls.study.options import read_seed
@@ -20,8 +21,9 @@ def compare(
     methods: str | Sequence[str] | None = None,
     priors: Any = None,
     lam: float | Sequence[float] | None = None,
+    generative_weight: float | Sequence[float] | None = None,
     baselines: Mapping[str, Any] | Sequence[Any] | None = None,
-    folds: int | None = None,
+    folds: int | str | None = None,
     repeats: int = 1,
     test: Any = None,
     train_sizes: Sequence[float] | None = None,
@@ -38,15 +40,16 @@ def compare(
         X: An array or a pandas or polars frame, shape (n, d). Text columns and missing cells are welcome.
         y: Labels, shape (n,). A missing one marks an unlabelled row. Without `y`, mixtures are
             compared by held-out log density.
-        models: Names (`lr`, `lda`, `qda`, `gnb`, `nb`, `mda`, `gmm`) or gencls estimators, as a list or
-            as a dict by display name. Default: the first four, and `nb` if a column is not a number.
+        models: Names (`lr`, `lda`, `qda`, `gnb`, `nb`, `mda`, `gmm`, `pool`) or gencls estimators, as a
+            list or a dict by display name. Default: the first four, and `nb` if a column is not a number.
         methods: Any of `mle`, `map` and `bayes`. Default: all three.
         priors: `"default"`, `"gaussian"`, `"conjugate"` or prior objects, each used for both MAP and Bayes;
             and for `lr`, `"evidence"`, `"jeffreys"`, `"lasso"`, `"horseshoe"` or `"independent"`.
             If left out, MAP runs under the Gaussian prior and the default, and Bayes under the default.
         lam: λ of the standardised Gaussian prior or lasso, or several to sweep. Default: 0.5.
+        generative_weight: From 0 to 1, or several to sweep: each generative classifier runs at each.
         baselines: scikit-learn estimators, as a dict by display name or as a list.
-        folds: The number of stratified folds. Default: 5.
+        folds: The number of stratified folds, or `"loo"` to leave out each row in turn. Default: 5.
         repeats: How many times to reshuffle the folds (with `test`, the learning curves' subsets).
         test: `(X_test, y_test)` or `(X_test, y_test, weights)` to score on in place of folds;
             for mixtures, `X_test` will do.
@@ -61,9 +64,10 @@ def compare(
     """
     seed = read_seed(random_state)
     data = read_dataset(X, y, sample_weight, own_reading([models, baselines]))
-    candidates, notes = choose_candidates(
-        data, models, methods, priors, lam, baselines, n_components, covariance_type, sampler
-    )
+    named = along_the_blend(named_models(data, models, n_components, covariance_type), generative_weight)
+    candidates, notes = choose_candidates(data, named, methods, priors, lam, baselines, sampler)
+    if models is None and not candidates[0].is_density and data.cells.container == "sparse":
+        notes.insert(0, 'On sparse X the default is nb alone. models=["nb", "lr"] adds logistic regression.')
     if candidates[0].is_density and data.classes is not None:
         data = data.without_labels()
         notes.append("Mixtures do not use the labels.")

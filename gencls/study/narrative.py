@@ -7,6 +7,9 @@ import pandas as pd
 
 from gencls.compute.matrix import read
 from gencls.data.cells import FLAG
+from gencls.estimators.access import fit_of, is_built_in
+from gencls.fitting.left_out.exact import has_formula
+from gencls.priors import Conjugate
 from gencls.study.candidates import Candidate
 from gencls.study.options import counted
 from gencls.study.running import Study
@@ -28,6 +31,8 @@ def notes(study: Study, table: pd.DataFrame, on_choices: list[str]) -> list[str]
         *_reading(study, table),
         *_evidence(study, table),
         *_chosen_strengths(study),
+        *_pool_weights(study),
+        *_kept_priors(study),
         *on_choices,
         *study.plan.notes,
         *_preparation(study),
@@ -47,6 +52,8 @@ def _reading(study: Study, table: pd.DataFrame) -> list[str]:
         else "Log-loss is unclipped"
     )
     error = "allowing for overlapping training sets" if study.plan.test_set is None else "over the test rows"
+    if study.plan.leaves_one_out:
+        error = "over the rows, as if their fits were independent"
     lines = [
         f"{score}; 'vs best' is the paired difference. ± is one standard error, {error}. Time is per fit."
     ]
@@ -68,6 +75,28 @@ def _chosen_strengths(study: Study) -> list[str]:
     ]
 
 
+def _pool_weights(study: Study) -> list[str]:
+    return [
+        f"On all rows the weights of {one.candidate.model} are "
+        f"{', '.join(f'{name} {weight:.2f}' for name, weight in one.fitted.weights_.items())}."
+        for one in study.records
+        if one.fitted is not None and one.candidate.is_pool
+    ]
+
+
+def _kept_priors(study: Study) -> list[str]:
+    kept = _models(
+        one.candidate
+        for one in study.records
+        if study.plan.leaves_one_out
+        and is_built_in(one.fitted)
+        and isinstance(one.fitted.prior_, Conjugate)
+        and has_formula(fit_of(one.fitted))
+    )
+    line = f"The conjugate prior of {kept} keeps the values tuned on all rows, which flatters it a little."
+    return [line] if kept else []
+
+
 def _evidence(study: Study, table: pd.DataFrame) -> list[str]:
     known = table.dropna(subset="log_evidence")
     if known.empty:
@@ -87,10 +116,12 @@ def _evidence(study: Study, table: pd.DataFrame) -> list[str]:
 def _preparation(study: Study) -> list[str]:
     data, candidates, lines = study.plan.data, [record.candidate for record in study.records], []
     filled = _models(one for one in candidates if one.preparation.fill)
-    exact = _models(one for one in candidates if not (one.preparation.fill or one.is_baseline))
+    exact = _models(one for one in candidates if not (one.preparation.fill or one.is_baseline or one.is_pool))
+    pools = _models(one for one in candidates if one.is_pool)
     if missing := data.missing_cells + (study.plan.test_set.missing_cells if study.plan.test_set else 0):
         done = [f"marginalised by {exact}"] if exact else []
         done += [f"filled for {filled} with each training set's mean or commonest level"] if filled else []
+        done += [f"left to the members of {pools}"] if pools else []
         lines.append(f"{counted(missing, 'missing cell')}: {'; '.join(done) or 'passed on as they are'}.")
     if data.schema.levels:
         coded = _models(one for one in candidates if one.dummy_codes)

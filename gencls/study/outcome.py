@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -22,13 +22,33 @@ STATUSES = ("failed", "degenerate", "badly mixed", "not converged", "warned", "o
 
 @dataclass(frozen=True)
 class Outcome:
-    """One fit. `scores` holds an (n_test,) array for each score, and is empty if the fit failed."""
+    """One fit. `scores` holds an (n_test,) array for each score, and is empty if the fit failed.
+
+    Under leave-one-out it stands for a fit without each row, and `by_row` has those.
+    """
 
     status: str
     note: str = ""
     scores: dict[str, np.ndarray] = field(default_factory=dict)
     seconds: float = np.nan
     report: Any = None
+    by_row: "ByRow | None" = None
+
+    @classmethod
+    def of_rows(cls, fits: tuple["Outcome", ...], scores: dict[str, np.ndarray]) -> "Outcome":
+        worst = min((fit.status for fit in fits), key=STATUSES.index)
+        return cls(worst, scores={} if worst == "failed" else scores, by_row=ByRow(fits, scores))
+
+
+class ByRow(NamedTuple):
+    """A row's scores are NaN if its fit failed."""
+
+    fits: tuple[Outcome, ...]
+    scores: dict[str, np.ndarray]
+
+
+def each_fit(outcomes: list[Outcome]) -> list[Outcome]:
+    return [fit for outcome in outcomes for fit in (outcome.by_row.fits if outcome.by_row else [outcome])]
 
 
 def run_split(candidate: Candidate, plan: Plan, split: Split, seed: int) -> tuple[Outcome, Any]:

@@ -7,6 +7,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from gencls.estimators.naive_bayes import NaiveBayes
+from gencls.estimators.pool import Pool
 from gencls.study.dataset import ReadsColumn
 
 
@@ -49,5 +50,7 @@ def _each(given: Any) -> Iterator[Any]:
     if isinstance(given, Mapping | list | tuple):
         for one in given.values() if isinstance(given, Mapping) else given:
             yield from _each(one)
+    elif isinstance(given, Pool):
+        yield from _each(given.estimators)
     else:
         yield given

@@ -132,12 +132,14 @@ def _curves(comparison: "Comparison") -> str:
 
 
 def _estimates(comparison: "Comparison") -> str:
-    body = _paragraph(
-        "Fits to all rows. Bars are 95% posterior intervals; a point outside its bar is an estimate "
-        "that the posterior does not support."
+    bars = (
+        " Bars are 95% posterior intervals; a point outside its bar is an estimate that the posterior "
+        "does not support."
     )
+    body = _paragraph("Fits to all rows." + bars * any(key[1] == "bayes" for key in comparison.fits))
     for model in dict.fromkeys(key[0] for key in comparison.fits):
-        relative = any(key[:2] == (model, "bayes") for key in comparison.fits)
+        methods = [method for name, method, _ in comparison.fits if name == model]
+        relative = "bayes" in methods and len(methods) > 1
         draw = partial(estimates, comparison, model=model, relative=relative, most=ENTRIES_SHOWN)
         body += f"<h3>{for_html(model)}</h3>\n"
         try:

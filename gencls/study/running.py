@@ -18,6 +18,7 @@ from gencls.result import Params
 from gencls.settings import Solver
 from gencls.study.batches import Scored, score_in_batches
 from gencls.study.candidates import Candidate
+from gencls.study.left_out import run_left_out
 from gencls.study.outcome import Outcome, attempt, run_split
 from gencls.study.splits import Plan, Split
 from gencls.text import printable
@@ -50,7 +51,8 @@ class Study:
 
 
 def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
-    per_candidate = len(plan.splits) + len(plan.curve_splits) + 1
+    held_out = len(plan.splits[0].test) if plan.leaves_one_out else len(plan.splits)
+    per_candidate = held_out + len(plan.curve_splits) + 1
     n_fits, n_rows = len(candidates) * per_candidate, plan.data.X.shape[0]
     last_answers: dict[tuple[str, int], Params] = {}  # A model's rows take each split one after another.
     with progress("Comparing", n_fits) as advance, hearing(), subsets_of(n_rows):
@@ -74,6 +76,11 @@ def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
         )
         records = []
         for one in candidates:
+            if plan.leaves_one_out:
+                advance(0, printable(" ".join(one.key)))
+                whole = finals.get(one.key, (None, None))
+                records.append(Record(one, [run_left_out(one, plan, seed, whole, advance)], {}, *whole))
+                continue
             jobs: list[Job] = [(one, split) for split in plan.splits]
             done = _all_of(fit, jobs, plan) if _runs_compiled_chains(one) else list(map(fit, jobs))
             outcomes = [outcome for outcome, _ in done]

@@ -6,6 +6,7 @@ from typing import Any
 from gencls.checks import check_choice
 from gencls.estimators.access import recipe_of
 from gencls.estimators.base import Estimator
+from gencls.estimators.pool import Pool
 from gencls.fitting.routes.generic import with_care
 from gencls.fitting.routes.route import ROUTES, choose, read_solver, route_of, successor
 from gencls.messages import say
@@ -39,7 +40,9 @@ def assign_sampler(
     """
     given, by_settings, next_solvers = _read_sampler(sampler), dict[Solver, list[str]](), {}
     for at, (name, estimator, preparation) in enumerate(rows):
-        is_open = estimator.method == "bayes" and estimator.solver == "auto"
+        is_open = (
+            estimator.method == "bayes" and estimator.solver == "auto" and not isinstance(estimator, Pool)
+        )
         if is_open and (samplers := _samplers_of(estimator, preparation, data, given)):
             estimator.set_params(solver=samplers[0])
             by_settings.setdefault(samplers[0], []).append(name)

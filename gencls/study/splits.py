@@ -9,12 +9,13 @@ import numpy as np
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from gencls.checks import listing
-from gencls.messages import Wording, say
+from gencls.messages import Setting, Wording, say
 from gencls.study.dataset import StudyData, read_test_set
 from gencls.study.metrics import are_counts, resampled_error, test_set_error
 from gencls.study.options import counted, one_or_many, whole_number
 
 DEFAULT_FOLDS = 5
+LEAVE_ONE_OUT = "loo"
 
 
 class Split(NamedTuple):
@@ -28,7 +29,10 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """The splits of a study, and the smaller ones of its learning curves, by training size."""
+    """The splits of a study, and the smaller ones of its learning curves, by training size.
+
+    If it `leaves_one_out`, its one split has all rows on both sides, and each fit lacks one of them.
+    """
 
     data: StudyData
     test_set: StudyData | None
@@ -36,6 +40,7 @@ class Plan:
     curves: dict[int, list[Split]]
     repeats: int
     notes: list[str]
+    leaves_one_out: bool = False
 
     @property
     def scored(self) -> StudyData:
@@ -43,7 +48,9 @@ class Plan:
         return self.data if self.test_set is None else self.test_set
 
     @property
-    def folds(self) -> int | None:
+    def folds(self) -> int | str | None:
+        if self.leaves_one_out:
+            return LEAVE_ONE_OUT
         return len(self.splits) // self.repeats if self.test_set is None else None
 
     @property
@@ -55,6 +62,8 @@ class Plan:
         return self.data.take(np.union1d(split.train, np.flatnonzero(~self.data.scorable)))
 
     def describe(self) -> str:
+        if self.leaves_one_out:
+            return "each row, left out in turn"
         if self.test_set is not None:
             return f"a test set of {counted(len(self.splits[0].test), 'row')}"
         folds = f"{self.folds} {'' if self.data.classes is None else 'stratified '}folds"
@@ -64,7 +73,7 @@ class Plan:
         """The mean over `splits` of their rows' `scores`, and its standard error."""
         weights = [self.scored.weights[split.test] for split in splits]
         means = np.array([np.average(s, weights=w) for s, w in zip(scores, weights, strict=True)])
-        if self.test_set is not None:
+        if self.test_set is not None or self.leaves_one_out:
             return float(means.mean()), test_set_error(np.stack(scores), weights[0])
         ratio = sum(len(s.test) for s in self.splits) / sum(len(s.train) for s in self.splits)
         return float(means.mean()), resampled_error(means, ratio)
@@ -73,6 +82,8 @@ class Plan:
 def plan_splits(data: StudyData, test: Any, folds: Any, repeats: Any, train_sizes: Any, seed: int) -> Plan:
     test_set = None if test is None else read_test_set(test, data)
     repeats = whole_number("repeats", repeats, 1)
+    if test_set is None and isinstance(folds, str):
+        return _leaving_one_out(data, folds, repeats, train_sizes)
     if test_set is None:
         folds = DEFAULT_FOLDS if folds is None else whole_number("folds", folds, 2)
         splits, notes = _cross_validation(data, folds, repeats, seed)
@@ -105,22 +116,39 @@ def plan_splits(data: StudyData, test: Any, folds: Any, repeats: Any, train_size
     return Plan(data, test_set, splits, curves, repeats, notes)
 
 
+def _leaving_one_out(data: StudyData, folds: str, repeats: int, train_sizes: Any) -> Plan:
+    if folds.lower() != LEAVE_ONE_OUT:
+        raise ValueError(say("{folds} must be a whole number, or 'loo' for leave-one-out, not {!r}.", folds))
+    if repeats > 1 or train_sizes is not None:
+        template = "{folds} leaves out one row at a time, so it has no use for {}. Give a number of folds."
+        raise ValueError(say(template, Setting("repeats" if repeats > 1 else "train_sizes"), folds=folds))
+    rows = np.flatnonzero(data.scorable)
+    alone, notes = _lone_rows(data, rows)
+    if alone.all():
+        raise ValueError("Every class has a single row, so none can be left out. Give more rows.")
+    return Plan(data, None, [Split(0, 0, rows, rows[~alone])], {}, 1, notes, leaves_one_out=True)
+
+
+def _lone_rows(data: StudyData, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Held out, a class's only row would cost every model an infinite loss."""
+    counts = np.bincount(data.codes[rows])
+    single = "" if data.classes is None else listing(data.classes[counts == 1])
+    notes = [f"A class with one row is always trained on and never scored: {single}."] if single else []
+    return counts[data.codes[rows]] == 1, notes
+
+
 def _cross_validation(data: StudyData, folds: int, repeats: int, seed: int) -> tuple[list[Split], list[str]]:
-    rows, notes = np.flatnonzero(data.scorable), []
+    rows = np.flatnonzero(data.scorable)
     counts = np.bincount(data.codes[rows])
     if folds > counts.max():
         where = "the data" if data.classes is None else "the largest class"
         template = "{folds} is more than the {} of {}. Use fewer folds, or give a {}."
         test = Wording("test set", "--test file")
         raise ValueError(say(template, counted(counts.max(), "row"), where, test, folds=folds))
-    # Held out, a class's only row would cost every model an infinite loss.
-    alone = counts[data.codes[rows]] == 1
+    alone, notes = _lone_rows(data, rows)
     dealt = rows[~alone]
-    if data.classes is not None:
-        if single := listing(data.classes[counts == 1]):
-            notes.append(f"A class with one row is always trained on and never scored: {single}.")
-        if rare := listing(data.classes[(counts > 1) & (counts < folds)]):
-            notes.append(f"A class with fewer rows than folds is absent from some held-out sets: {rare}.")
+    if data.classes is not None and (rare := listing(data.classes[(counts > 1) & (counts < folds)])):
+        notes.append(f"A class with fewer rows than folds is absent from some held-out sets: {rare}.")
     kind = RepeatedKFold if data.classes is None else RepeatedStratifiedKFold
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gencls.study.metrics import averaged_scores, calibration_bins, calibration_error, mean_scores
 from gencls.study.options import counted
-from gencls.study.outcome import STATUSES, Outcome
+from gencls.study.outcome import STATUSES, Outcome, each_fit
 from gencls.study.running import Record, Study
 from gencls.study.splits import Split
 
@@ -34,14 +34,17 @@ def results_table(study: Study) -> pd.DataFrame:
         # A point estimate has no evidence, though its estimator may know that of its prior.
         evidence = getattr(record.fitted, "log_evidence_", None) if row["method"] == "bayes" else None
         row["log_evidence"] = np.nan if evidence is None else float(evidence)
-        row["seconds"] = _median([outcome.seconds for outcome in record.outcomes])
-        solvers = [outcome.report.solver for outcome in record.outcomes if outcome.report is not None]
+        fits = each_fit(record.outcomes)
+        row["seconds"] = _median([fit.seconds for fit in fits])
+        solvers = [fit.report.solver for fit in fits if fit.report is not None]
         row["solver"] = ", ".join(dict.fromkeys(map(str, solvers)))
         row |= _flag(record.outcomes, score)
     return pd.DataFrame(rows)
 
 
 def splits_table(study: Study) -> pd.DataFrame:
+    if study.plan.leaves_one_out:
+        return pd.concat([_by_row(study, record) for record in study.records], ignore_index=True)
     rows = []
     for record in study.records:
         for split, outcome in zip(study.plan.splits, record.outcomes, strict=True):
@@ -54,6 +57,23 @@ def splits_table(study: Study) -> pd.DataFrame:
             row["seconds"] = outcome.seconds
             rows.append(row | _chain_checks(outcome) | {"status": outcome.status, "note": outcome.note})
     return pd.DataFrame(rows)
+
+
+def _by_row(study: Study, record: Record) -> pd.DataFrame:
+    """Each row is a fold, numbered by its place in X."""
+    (split,), by_row = study.plan.splits, record.outcomes[0].by_row
+    assert by_row is not None
+    fits, scores = by_row
+    columns = _keys(record) | {"repeat": 0, "fold": study.plan.data.positions[split.test]}
+    columns |= {"n_train": len(split.train) - 1, "n_test": 1}
+    columns |= {name: scores.get(name, np.nan) for name in averaged_scores(study.is_density)}
+    if not study.is_density:
+        columns["ece"] = np.abs(scores.get("accuracy", np.nan) - scores.get("confidence", np.nan))
+    each = [
+        {"seconds": fit.seconds} | _chain_checks(fit) | {"status": fit.status, "note": fit.note}
+        for fit in fits
+    ]
+    return pd.DataFrame(columns).join(pd.DataFrame(each))
 
 
 def curves_table(study: Study) -> pd.DataFrame | None:
@@ -81,7 +101,7 @@ def diagnostics_table(study: Study) -> pd.DataFrame | None:
     """For each row that ran chains, the worst of its fits, the one to all rows included."""
     rows = []
     for record in study.records:
-        outcomes = list(record.outcomes)
+        outcomes = each_fit(record.outcomes)
         if record.final is not None and study.plan.test_set is None:
             outcomes.append(record.final)
         sampled = [one for one in outcomes if one.report is not None and one.report.r_hat is not None]
@@ -145,12 +165,13 @@ def _chain_checks(outcome: Outcome) -> dict[str, float]:
 
 def _flag(outcomes: list[Outcome], score: str) -> dict[str, str]:
     """The worst status of these fits, and one sentence for each kind of trouble."""
-    seen = [status for status in STATUSES if any(outcome.status == status for outcome in outcomes)]
+    fits = each_fit(outcomes)
+    seen = [status for status in STATUSES if any(fit.status == status for fit in fits)]
     sentences = []
     for status in seen:
-        notes = [outcome.note for outcome in outcomes if outcome.status == status]
+        notes = [fit.note for fit in fits if fit.status == status]
         if status != "ok":
-            share = f" in {len(notes)} of {len(outcomes)} fits" if len(outcomes) > 1 else ""
+            share = f" in {len(notes)} of {len(fits)} fits" if len(fits) > 1 else ""
             sentences.append(f"{status.capitalize()}{share}: {notes[0]}")
     scored = [outcome.scores for outcome in outcomes if outcome.scores]
     if any(score not in scores for scores in scored):

@@ -41,8 +41,13 @@ class LeftOut:
 
     @classmethod
     def of(cls, recipe: Recipe, X: Any, y: Any, sample_weight: Any, most_taken: float = np.inf) -> Self:
+        return cls.around(fit(recipe, X, y, sample_weight), recipe, X, y, sample_weight, most_taken)
+
+    @classmethod
+    def around(
+        cls, fitted: Fitted, recipe: Recipe, X: Any, y: Any, sample_weight: Any, most_taken: float = np.inf
+    ) -> Self:
         """With every row that needs no refit already answered."""
-        fitted = fit(recipe, X, y, sample_weight)
         with hearing():  # The fit has said all that there is to say about the rows.
             table = fitted.read(X)
             n = table.X.shape[0]

@@ -16,6 +16,10 @@ from gencls.solvers import Quadrature
 class QuadratureRoute(Route[Quadrature]):
     rank, methods, gives_way = 15, ("bayes",), True
 
+    @property
+    def is_sampler(self) -> bool:
+        return False
+
     def needs(self, plan: Plan) -> tuple[Need, ...]:
         return (Need.POOL,)
 
