@@ -23,6 +23,7 @@ from gencls import (
     LogisticRegression,
     MixtureDiscriminant,
     NaiveBayes,
+    Pool,
     priors,
     solvers,
 )
@@ -197,6 +198,10 @@ CASES = {
     "sparse": Case(NaiveBayes(method="bayes"), SPARSE, Y),
     "program_generative": Case(Classifier(diagonal_program, method="bayes", solver=FEW_DRAWS), X, Y),
     "program_discriminative": Case(Classifier(logistic_program, method="map"), X, Y == 1),
+    "blend": Case(LDA(generative_weight=0.3), X, Y),
+    "blend_laplace": Case(GaussianNB(method="bayes", solver=FEW_DRAWS, generative_weight=0.3), X, Y),
+    "pool": Case(Pool(), MIXED, NAMES),
+    "pool_of_two": Case(Pool({"first": "lr", "second": "nb"}), SPARSE, Y),
     "stream_lda": Case(LDA(), MIXED, NAMES, first=(MIXED["colour"] != "blue").to_numpy()),
     "stream_one_class_qda": Case(QDA(), X, Y, first=Y == 1),
     "stream_one_class_families": Case(NaiveBayes(families=EVERY_FAMILY), HOLED, NAMES, first=NAMES == "b"),

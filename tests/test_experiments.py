@@ -137,3 +137,20 @@ def test_sampled_digits_are_legible_but_not_real(run):
     assert (table["read_as_meant"] > 0.9).all()
     assert table.loc["real digits", "told_apart"] == pytest.approx(0.5, abs=0.06)
     assert (table.loc[["GNB", "QDA"], "told_apart"] > 0.7).all()
+
+
+def test_the_labels_should_count_for_more_where_the_model_is_wrong(run):
+    loss = run("10_along_the_blend").groupby(["data", "n_train", "generative_weight"])["log_loss"].median()
+    assert loss["model right", 40].is_monotonic_decreasing
+    assert loss["model wrong", 1000, 0] < 0.7 * loss["model wrong", 1000, 1]
+    # Under the true model the log odds are normal, with mean D²/2 and variance D².
+    squared = (np.linspace(0, 1, 8) ** 2).sum()
+    least = norm(squared / 2, np.sqrt(squared)).expect(lambda odds: np.logaddexp(0, -odds))
+    assert loss["model right", 1000].tolist() == pytest.approx([least] * 4, abs=0.015)
+
+
+def test_the_pool_comes_to_trust_the_true_model(run):
+    many = run("11_pool_and_members").query("n_train == 2048").groupby(["data", "model"]).mean()
+    for data, true in ("unequal spreads", "qda"), ("skewed columns", "lr"):
+        assert many.loc[data, "weight"].idxmax() == true
+        assert many.loc[(data, "pool"), "log_loss"] < many.loc[(data, true), "log_loss"] + 0.005

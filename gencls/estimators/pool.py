@@ -34,12 +34,20 @@ class Pool(ClassifierBase):
     `params_` holds `weight`, shape (M,).
     """
 
-    method, prior = "bayes", None
-
     def __init__(self, estimators: Any = None, *, solver: Any = "auto", random_state: Any = None) -> None:
         self.estimators = estimators
         self.solver = solver
         self.random_state = random_state
+
+    @property
+    def method(self) -> str:  # type: ignore[override]
+        """Always `"bayes"`, which is how the weights are fitted."""
+        return "bayes"
+
+    @property
+    def prior(self) -> None:  # type: ignore[override]
+        """None, since that of the weights is fixed."""
+        return None
 
     def _recipe(self) -> PoolRecipe:
         goal, asked = self._goal(), {} if self.estimators is None else named(self.estimators)

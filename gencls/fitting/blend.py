@@ -12,6 +12,7 @@ from gencls.data.dataset import Dataset, Table
 from gencls.data.intake import Intake
 from gencls.families.family import Rows
 from gencls.fitted.fit import Fitted
+from gencls.fitted.generative_model import GenerativeModel
 from gencls.fitted.model import Model
 from gencls.fitted.rows import ManyRows, in_memory, objective, to_keep
 from gencls.fitted.scoring import log_probabilities
@@ -27,6 +28,7 @@ from gencls.settings import Solver
 CERTAIN = -20.0  # A solver that follows a separation takes some log probability below this.
 MOST_DRIFT = 1.0  # Where an optimum exists at 0, a weight of RIDGE moves no log probability nearly so far.
 ROWS_TO_JUDGE = 10_000
+SAME_MODE = 1e-7
 SEPARATED = "some classes are separated, so the likelihood of the labels alone has no maximum"
 
 
@@ -156,7 +158,15 @@ class BlendPlan(Plan[Model]):
         return self.joint.relabelled(draws, peak)
 
     def witness(self, model: Model, found: Params) -> Result | None:
-        return by_newton(model, in_memory(model, self.rows), self.goal.method, found)
+        """From the usual fit. There may be several modes, so if `found` is near another, from there."""
+        rows, method = in_memory(model, self.rows), self.goal.method
+        nearest = by_newton(model, rows, method, found)
+        if nearest is None or not isinstance(model, GenerativeModel) or model.has_ridge:
+            return nearest
+        own = by_newton(model, rows, method, model.inside(self.usual_fit.params))
+        assert own is not None
+        pairs = ((own.params[name], value) for name, value in nearest.params.items())
+        return own if all(np.allclose(*pair, rtol=SAME_MODE, atol=SAME_MODE) for pair in pairs) else nearest
 
 
 class _Blending(NamedTuple):

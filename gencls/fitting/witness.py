@@ -56,12 +56,12 @@ def by_em(plan: Plan, route: OnProgram) -> tuple[Pair, list[Pair]]:
     raise ValueError(say(template, method="map"))
 
 
-def by_newton(model: Model, rows: Rows, method: str, found: Params) -> Result | None:
-    """The mode of the twin's density that Newton's method reaches from `found`, if the model has a twin."""
+def by_newton(model: Model, rows: Rows, method: str, start: Params) -> Result | None:
+    """The mode of the twin's density that Newton's method reaches from `start`, if the model has a twin."""
     if (density := model.analytic_density(rows)) is None:
         return None
     problem = model.problem(rows, method)
-    free = optimality.newton_from({"u": unconstrain(problem, found)}, Partial(_at_free, problem, density))
+    free = optimality.newton_from({"u": unconstrain(problem, start)}, Partial(_at_free, problem, density))
     return replace(free, params=Objective(problem).params(free.params["u"]))
 
 

@@ -63,5 +63,5 @@ def run_left_out(
 def _naming_its_row(outcome: Outcome, plan: Plan, row: int) -> Outcome:
     if outcome.status == "ok":
         return outcome
-    which = for_reader(plan.data.with_users_rows(say("{} left out.", Row(row, is_subject=True))))
+    which = for_reader(plan.data.with_users_rows(say("{} left out:", Row(row, is_subject=True))))
     return replace(outcome, note=f"{which} {outcome.note}")

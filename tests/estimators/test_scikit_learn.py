@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, NaiveBayes, priors
+from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, NaiveBayes, Pool, priors
 
 X, Y = overlapping()
 COUNTS = np.random.RandomState(0).poisson(1 + np.eye(6)[Y])
@@ -77,7 +77,9 @@ def test_level_concentration_is_alpha_plus_one(family, rows, peer):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")  # Its tiny data sets are often degenerate.
-@pytest.mark.parametrize("kind", [LogisticRegression, LDA, QDA, GaussianNB, NaiveBayes, GaussianMixture])
+@pytest.mark.parametrize(
+    "kind", [LogisticRegression, LDA, QDA, GaussianNB, NaiveBayes, GaussianMixture, Pool]
+)
 def test_check_estimator(kind):
     checks = check_estimator(kind(), on_fail=None)
     assert len(checks) > 40
