@@ -58,8 +58,8 @@ def findings(table: pd.DataFrame) -> Iterator[str]:
         best, between = losses.mean().idxmin(), losses.drop(columns=[0, 1]).mean().idxmin()
         shown = losses[[0, between, 1]].rename(columns=lambda weight: f"weight {weight:g}")
         means = ", ".join(f"{name} {estimate(column)}" for name, column in shown.items())
-        separated = rows["separated"].sum()
-        yield f"{data}, {n_train} rows: lowest at {best:g}. {means}; {verdict(shown)}. Separated: {separated}."
+        case = f"{data}, {n_train} rows ({rows['separated'].sum()} samples separated)"
+        yield f"{case}: lowest at {best:g}. {means}; {verdict(shown)}."
 
 
 if __name__ == "__main__":

@@ -54,8 +54,8 @@ def findings(table: pd.DataFrame) -> Iterator[str]:
     for (data, n_train), rows in table.groupby(["data", "n_train"], sort=False):
         losses = rows.pivot(index="repeat", columns="model", values="log_loss")
         best = losses.drop(columns=POOL).mean().idxmin()
-        gap = estimate(losses[POOL] - losses[best])
-        yield f"{data}, {n_train} rows: the best member is {best}, {estimate(losses[best])}; the pool adds {gap}."
+        own, gap = estimate(losses[best]), estimate(losses[POOL] - losses[best])
+        yield f"{data}, {n_train} rows: the best member is {best}, {own}; the pool adds {gap}."
 
 
 if __name__ == "__main__":

@@ -189,7 +189,7 @@ def test_its_program_takes_its_design_matrix():
 def test_a_member_s_trouble_is_told_in_its_name():
     with pytest.warns(gencls.DegenerateFitWarning, match="member 'QDA': No estimate exists"):
         Pool([QDA()]).fit(X[:9], Y[:9])
-    with pytest.raises(ValueError, match="member 'LogisticRegression' cannot be fitted.*NaN in row 0"):
+    with pytest.raises(ValueError, match=r"member 'LogisticRegression' cannot be fitted.*NaN in row 0"):
         Pool([LogisticRegression()]).fit(np.where(X == X[0, 0], np.nan, X), Y)
     rare = pd.DataFrame({"x": X[:, 0], "text": ["rare", *"ab" * 74, "a"]})
     with pytest.warns(UserWarning, match="has no say on 15 of 150 rows.*not seen in training"):
