@@ -76,6 +76,10 @@ class PoolPlan(Plan[PoolModel]):
     data: PoolData
     situation = "a pool"
 
+    @property
+    def needs_short_leaps(self) -> bool:
+        return True  # A weight is sampled as a logarithm, whose curvature grows away from zero.
+
     def lacks(self, need: Need) -> str | None:
         return None if need is Need.POOL else super().lacks(need)
 
@@ -97,10 +101,15 @@ class PoolPlan(Plan[PoolModel]):
         return class_codes(labels, self.data.classes), read_weights(sample_weight, len(labels))
 
     @cached_property
+    def _most_taken(self) -> float:
+        """Whole weights count copies, of which one is left out. Under any others the whole row is."""
+        return np.inf if (self._labels[1] % 1).any() else 1.0
+
+    @cached_property
     def _scored(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that judge the members, and the class shares without each. A class's only row cannot."""
         (codes, weight), counts = self._labels, self.data.census.counts
-        taken = np.minimum(weight, 1)
+        taken = np.minimum(weight, self._most_taken)
         rows = np.flatnonzero(
             (codes >= 0) & (weight > 0) & (counts[codes] - taken > LEAST_LEFT * counts[codes])
         )
@@ -119,7 +128,7 @@ class PoolPlan(Plan[PoolModel]):
             sample_weight = weight * (codes >= 0)
         with hearing() as heard:
             try:
-                found = left_out_quickly(entrant.recipe, X, y, sample_weight, rows)
+                found = left_out_quickly(entrant.recipe, X, y, sample_weight, rows, self._most_taken)
             except ValueError as error:
                 raise ValueError(
                     say("The pool's member {!r} cannot be fitted. {}", name, message_of(error))

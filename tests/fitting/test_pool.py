@@ -136,6 +136,12 @@ def test_a_weight_is_so_many_copies():
     assert_allclose(Pool().fit(MIXED, Y, weight).predict_proba(MIXED), copies.predict_proba(MIXED), atol=1e-6)
 
 
+def test_a_fractional_weight_is_left_out_whole():
+    weight = 1.5 + np.arange(150) % 4
+    said = fit_of(Pool([QDA()]).fit(X, Y, weight)).rows.Z[:, 3:]
+    assert_allclose(said[7], QDA().fit(X, Y, weight * (np.arange(150) != 7)).predict_log_proba(X[[7]])[0])
+
+
 def test_a_member_that_rules_out_the_truth_gets_next_to_no_weight():
     levels = pd.DataFrame({"x": X[:, 0], "text": pd.Categorical(np.arange(150) // 4)})
     weights = Pool({"zeros": NaiveBayes(), "smooth": NaiveBayes(method="bayes")}).fit(levels, Y).weights_

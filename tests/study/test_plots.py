@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, compare, plots
+from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, Pool, compare, plots
 
 iris = load_iris()
 X = pd.DataFrame(iris.data[50:, :2], columns=[r"$\length$", "width"])
@@ -34,6 +34,15 @@ def boundaries(ax):
 
 def legend(ax):
     return [text.get_text().strip().replace(r"\$", "$") for text in ax.get_legend().get_texts()]
+
+
+def test_a_pool_has_regions_but_no_draws_of_its_boundary(ax):
+    pool = Pool([LDA(), QDA()]).fit(X, y)
+    plots.decision_regions(pool, X, y, ax=ax)
+    on_boundary = pd.DataFrame(boundaries(ax)[0], columns=X.columns)
+    np.testing.assert_allclose(pool.predict_proba(on_boundary), 0.5, atol=1e-3)
+    with pytest.raises(ValueError, match="over its weights alone"):
+        plots.boundary_uncertainty(pool, X, y)
 
 
 def test_the_boundary_is_where_scikit_learn_is_undecided(ax):

@@ -18,9 +18,11 @@ from gencls.hearing import hearing
 FOLDS = 10
 
 
-def left_out_quickly(recipe: Recipe, X: Any, y: Any, sample_weight: Any, rows: np.ndarray) -> LeftOut:
-    """For these labelled rows. A weight of k is k copies, of which one is left out."""
-    found = LeftOut.of(recipe, X, y, sample_weight, most_taken=1.0)
+def left_out_quickly(
+    recipe: Recipe, X: Any, y: Any, sample_weight: Any, rows: np.ndarray, most_taken: float = np.inf
+) -> LeftOut:
+    """For these labelled rows, each less at most so much of its weight."""
+    found = LeftOut.of(recipe, X, y, sample_weight, most_taken)
     if (log_proba := _by_newton_step(found)) is not None:
         found.log_proba[rows] = log_proba[rows]
     rows = np.intersect1d(rows, found.unanswered)

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 from scipy.stats import chi2, f
 
+from gencls.compute.matrix import read
 from gencls.data.cells import NUMBER
 from gencls.data.order import warn_of_row_order
 from gencls.estimators.access import fit_of
@@ -91,7 +92,7 @@ class _Plane:
                 f"This figure needs two features, both numbers, but the model's {len(kinds)} are "
                 f"of the kinds {sorted(set(kinds))}. Fit it to two numeric columns."
             )
-        points, names = np.asarray(fitted.read(X).X, float), fitted.schema.feature_names
+        points, names = read(fitted.schema.encode(fitted.aligned(X))), fitted.schema.feature_names
         classes = fitted.classes.tolist()
         codes = np.full(len(points), UNLABELLED) if y is None else label_codes(y, len(points), fitted.classes)
         warn_of_row_order(X, y)
