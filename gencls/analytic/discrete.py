@@ -214,7 +214,8 @@ class Poisson(Conjugate):
         if isinstance(prior, Gamma):
             rate = (counts + prior.shape - 1) / (seen + prior.rate)
         elif isinstance(prior, Flat):  # A class that never saw a column takes its overall rate.
-            rate = jnp.where(seen > 0, counts / seen, counts.sum(0) / seen.sum(0))
+            overall = counts.sum(-2, keepdims=True) / seen.sum(-2, keepdims=True)
+            rate = namespace(seen).where(seen > 0, counts / seen, overall)
         else:
             rate = simplex.positive_root(2 * prior.lam, seen, counts)
         return {"rate": rate}, True

@@ -6,9 +6,9 @@ import scipy.sparse
 from scipy.special import gammaln
 
 from gencls.analytic import simplex
-from gencls.analytic.discrete import ROUNDED_SUM, Categorical, Multinomial, Poisson, SparseBernoulli
+from gencls.analytic.discrete import ROUNDED_SUM, Categorical, Multinomial, Poisson, SparseBernoulli, Tally
 from gencls.analytic.left_out import Factors, Without, is_used_up
-from gencls.hyperparameters import Dirichlet, Flat, Gamma, Penalty
+from gencls.hyperparameters import Dirichlet, Gamma, Penalty
 
 
 def of_levels(family: Categorical, rows: Without) -> Factors:
@@ -62,22 +62,16 @@ def of_multinomial(family: Multinomial, rows: Without) -> Factors:
 
 
 def of_poisson(family: Poisson, rows: Without) -> Factors:
-    (counts, _, before), prior = rows.statistics, rows.prior
+    (counts, constant, seen), prior, taken = rows.statistics, rows.prior, rows.taken[..., None]
     is_seen, x = ~np.isnan(rows.Z[:, None]), np.nan_to_num(rows.Z[:, None])
-    counts, seen = _less(counts, rows.taken[..., None] * x), _less(before, rows.taken[..., None] * is_seen)
+    left = Tally(_less(counts, taken * x), constant, _less(seen, taken * is_seen))
     if rows.is_bayes:
-        shape, rate = prior.shape + counts, prior.rate + seen
+        shape, rate = family.posterior(left, prior)
         cells = _log_rising(shape, x) - is_seen * shape * np.log1p(1 / rate) - x * np.log1p(rate)
         return Factors(cells.sum(2))
-    if isinstance(prior, Gamma):
-        rate = (counts + prior.shape - 1) / (seen + prior.rate)
-    elif isinstance(prior, Flat):
-        overall = counts.sum(1, keepdims=True) / seen.sum(1, keepdims=True)
-        rate = np.where(seen > 0, counts / seen, overall)
-    else:
-        rate = simplex.positive_root(2 * prior.lam, seen, counts)
+    rate = family.scorer(family.mode(left, prior)[0])
     log, is_zero = _split(rate)
-    is_doubtful = False if isinstance(prior, Gamma) else is_used_up(seen, before)
+    is_doubtful = False if isinstance(prior, Gamma) else is_used_up(left.seen, seen)
     return Factors((x * log - is_seen * rate).sum(2), (x * is_zero).sum(2), is_doubtful)
 
 

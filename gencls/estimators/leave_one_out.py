@@ -6,7 +6,6 @@ import numpy as np
 
 from gencls.estimators.base import ClassifierBase
 from gencls.fitting.left_out.refits import LeftOut
-from gencls.fitting.plan import Recipe
 
 OWN_WAYS = ("fit", "predict_proba", "predict_log_proba")
 
@@ -24,13 +23,15 @@ def leave_one_out(estimator: ClassifierBase, X: Any, y: Any, sample_weight: Any 
         y: Shape (n,).
         sample_weight: Shape (n,). A row is left out with all its weight.
     """
-    found = LeftOut.of(classifier_recipe(estimator, "leave_one_out"), X, y, sample_weight).one_by_one()
+    found = LeftOut.of(
+        checked_classifier(estimator, "leave_one_out")._recipe(), X, y, sample_weight
+    ).one_by_one()
     found.warn_of_troubles()
     return found.log_proba
 
 
-def classifier_recipe(estimator: object, taker: str) -> Recipe:
-    """The recipe, if that is all there is to how the estimator fits and predicts."""
+def checked_classifier(estimator: object, taker: str) -> ClassifierBase:
+    """The estimator, if its recipe is all there is to how it fits and predicts."""
     if not isinstance(estimator, ClassifierBase):
         raise TypeError(f"{taker} takes a gencls classifier, such as gencls.LDA(), and not {estimator!r}.")
     for name in OWN_WAYS:
@@ -39,4 +40,4 @@ def classifier_recipe(estimator: object, taker: str) -> Recipe:
                 f"{taker} cannot take a {type(estimator).__name__}, since it would pass over its own {name}. "
                 "scikit-learn's cross_val_predict and StackingClassifier take any estimator."
             )
-    return estimator._recipe()
+    return estimator

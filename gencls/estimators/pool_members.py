@@ -13,7 +13,7 @@ from gencls.data.cells import FLAG, LEVELS
 from gencls.data.dataset import Dataset
 from gencls.estimators.base import ClassifierBase
 from gencls.estimators.gaussian import LDA, QDA, GaussianNB
-from gencls.estimators.leave_one_out import classifier_recipe
+from gencls.estimators.leave_one_out import checked_classifier
 from gencls.estimators.logistic import LogisticRegression
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.fitting.filling import Filling
@@ -56,11 +56,10 @@ def named(estimators: Any) -> dict[str, Any]:
 
 def own_entrant(member: Any, random_state: Any) -> Entrant:
     """A member with no seed of its own takes the pool's."""
-    classifier_recipe(member, "A Pool")
-    member = clone(member)
+    member = clone(checked_classifier(member, "A Pool"))
     if member.random_state is None:
         member.set_params(random_state=random_state)
-    return Entrant(member, classifier_recipe(member, "A Pool"))
+    return Entrant(member, member._recipe())
 
 
 def usual_entrant(name: str, data: Dataset) -> Entrant:
@@ -68,7 +67,7 @@ def usual_entrant(name: str, data: Dataset) -> Entrant:
     member = clone(USUAL[name]).set_params(random_state=0)
     if name == "nb" and (data.schema.container == "sparse" or _has_levels(data)):
         member.set_params(prior=Conjugate(level_concentration="evidence"))
-    recipe = classifier_recipe(member, "A Pool")
+    recipe = member._recipe()
     if name in ("lr", "lda", "qda"):
         recipe = Filling(recipe.owner, recipe.goal, recipe, every_column=name == "lr")
     return Entrant(member, recipe, labelled_only=True)

@@ -37,6 +37,7 @@ def score_in_batches(
         candidate.is_baseline
         or not is_built_in(candidate.estimator)
         or data.classes is None
+        or data.refusal is not None  # A batch would skip the column that a single fit refuses.
         or (candidate.takes_unlabelled and not data.scorable.all())
     ):
         return

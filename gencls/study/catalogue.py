@@ -76,13 +76,13 @@ def along_the_blend(models: dict[str, Any], generative_weight: Any) -> dict[str,
     for name, model in models.items():
         for weight in weights if name in swept else [1]:
             variant = model if weight == 1 else clone(model).set_params(generative_weight=weight)
-            pairs.append((name if weight == 1 else _with_setting(name, "generative_weight", weight), variant))
+            pairs.append((_at_weight(name, weight), variant))
     return by_unique_name(pairs, "models")
 
 
-def _with_setting(name: str, setting: str, value: Any) -> str:
+def _at_weight(name: str, weight: Any) -> str:
     start = f"{name[:-1]}, " if name.endswith(")") else f"{name}("
-    return f"{start}{setting_name(setting, value)})"
+    return name if weight == 1 else f"{start}{setting_name('generative_weight', weight)})"
 
 
 def by_unique_name(pairs: list[tuple[Any, Any]], what: str) -> dict[str, Any]:
@@ -138,10 +138,11 @@ def _name_of(model: Any) -> str:
     if isinstance(model, Pool):
         return "pool" if model.estimators is None else f"pool({', '.join(named(model.estimators))})"
     if isinstance(model, Classifier):
-        return _with_own_weight(getattr(model.program, "__name__", "program"), model)
+        return _at_weight(getattr(model.program, "__name__", "program"), model.generative_weight)
     key, kind = next((key, kind) for key, kind in MODELS.items() if isinstance(model, kind))
     if key in MIXTURES:
-        return _with_own_weight(f"{key}({model.n_components}, {model.covariance_type})", model)
+        name = f"{key}({model.n_components}, {model.covariance_type})"
+        return _at_weight(name, getattr(model, "generative_weight", 1))
     given, usual = model.get_params(), kind().get_params()
     changed = [
         setting_name(name, given[name])
@@ -149,11 +150,6 @@ def _name_of(model: Any) -> str:
         if name not in ("method", "prior", "random_state") and not np.array_equal(given[name], usual[name])
     ]
     return f"{key}({', '.join(changed)})" if changed else key
-
-
-def _with_own_weight(name: str, model: Any) -> str:
-    weight = getattr(model, "generative_weight", 1)
-    return name if weight == 1 else _with_setting(name, "generative_weight", weight)
 
 
 def setting_name(name: str, value: Any) -> str:

@@ -45,8 +45,7 @@ def run_left_out(
     for places in np.array_split(rest, 1 + len(rest) * len(split.train) // POSITIONS_AT_A_TIME):
         splits = [Split(0, 0, split.train[split.train != row], row[None]) for row in split.test[places]]
         batches, started = list[Scored](), time.perf_counter()
-        if splits and plan.data.refusal is None:
-            score_in_batches(candidate, plan, splits, batches.append, advance)
+        score_in_batches(candidate, plan, splits, batches.append, advance)
         seconds = (time.perf_counter() - started) / max(1, sum(len(batch.fits) for batch in batches))
         for batch in batches:
             outcome = Outcome("ok", seconds=seconds, report=final and final.report)

@@ -34,8 +34,8 @@ class Preparation:
         if is_tidy or not (self.fill or self.encode):
             return [part.X for part in parts]
         if sparse.issparse(train.X):
-            means = column_means(train.X.astype(float), train.weights)
-            return [filled(part.X, means) if self.fill else part.X for part in parts]
+            means = column_means(train.X.astype(float), train.weights) if self.fill else None
+            return [part.X if means is None else filled(part.X, means) for part in parts]
         prepared = []
         for position, kind in enumerate(train.schema.kinds):
             columns = [part.cells.column(position) for part in parts]

@@ -130,7 +130,6 @@ def _run_curves(
             return whole[fit % len(whole)]
         return run_split(candidate, plan, split, seed)[0]
 
-    if plan.data.refusal is None:  # A batch would skip the column that a single fit refuses.
-        score_in_batches(candidate, plan, splits, keep, advance)
+    score_in_batches(candidate, plan, splits, keep, advance)
     outcomes = (outcome(fit, split) for fit, split in enumerate(splits))
     return {size: list(islice(outcomes, len(of_size))) for size, of_size in plan.curves.items()}

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from gencls.analytic.occam import Occam
-from gencls.compute.matrix import select
+from gencls.compute.batches import Batch
+from gencls.data.dataset import Census
 from gencls.families.ridge import Ridge
 from gencls.fitted.logistic_model import LogisticModel
 from gencls.fitted.scoring import log_probabilities
 from gencls.fitting.filling import Filling
 from gencls.fitting.left_out.refits import LeftOut
 from gencls.fitting.plan import Recipe
-from gencls.hearing import hearing
 
 FOLDS = 10
 
@@ -34,10 +34,6 @@ def left_out_quickly(
     return found
 
 
-def class_weights(codes: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndarray:
-    return np.bincount(codes + 1, weight, n_classes + 1)[1:]
-
-
 def _by_newton_step(found: LeftOut) -> np.ndarray | None:
     """For logistic regression's mode under a Gaussian prior, which holds it close to where it was."""
     fitted, model = found.fitted, found.fitted.model
@@ -46,8 +42,7 @@ def _by_newton_step(found: LeftOut) -> np.ndarray | None:
     if fitted.method != "map" or model.prior.is_flat or fitted.result.report.degenerate:
         return None
     used = np.flatnonzero((found.weight > 0) & (found.codes >= 0))
-    with hearing():
-        Z = model.standardise(select(fitted.read(found.X).X, used))
+    Z = model.standardise(found.table.take(used).X)
     settings = model.prior.numbers, model.n_classes, model.fit_intercept, model.prior.penalize_intercept
     occam = Occam(lambda of_rows: of_rows(Z, found.weight[used]), Z, *settings)
     if not occam.is_exact:
@@ -70,8 +65,8 @@ def _as_if_alone(found: LeftOut, fold: np.ndarray) -> None:
     if found.fitted.class_prior is not None:
         return
     n_classes, codes, taken = len(found.fitted.classes), found.codes[fold], found.taken[fold]
-    counts = class_weights(found.codes, found.weight, n_classes)
+    counts = Census.of(Batch(found.table.X, found.codes, found.weight), n_classes).counts
     alone = counts - taken[:, None] * (codes[:, None] == np.arange(n_classes))
-    together = counts - class_weights(codes, taken, n_classes)
+    together = counts - np.bincount(codes, taken, n_classes)
     ratio = np.divide(alone, together, out=np.ones_like(alone), where=together > 0)
     found.log_proba[fold] = log_probabilities(found.log_proba[fold] + np.log(ratio))

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from gencls.checks import listing
+from gencls.data.dataset import Table
 from gencls.data.labels import class_codes, places_among, read_labels, read_weights
 from gencls.exceptions import DegenerateFitWarning, warn
 from gencls.fitted.fit import Fitted
@@ -24,7 +25,7 @@ class LeftOut:
     """A fit to all rows, and the `log_proba` (n, K) of each row without it, which is NaN until it is found.
 
     Attributes:
-        y: As the user gave it. `codes` index the fit's classes, or are −1.
+        table: X, as the fit reads it. `codes` are y among the fit's classes, or −1.
         taken: How much of each row's `weight` is left out.
         troubles: What went wrong without each row: a warning, or an error if there is no answer.
     """
@@ -33,6 +34,7 @@ class LeftOut:
     fitted: Fitted
     X: Any
     y: Any
+    table: Table
     codes: np.ndarray
     weight: np.ndarray
     taken: np.ndarray
@@ -57,7 +59,7 @@ class LeftOut:
             used = np.flatnonzero(weight)
             rows = table.take(used), codes[used], weight[used], taken[used]
             log_proba[used] = from_statistics(fitted, *rows)
-        return cls(recipe, fitted, X, y, codes, weight, taken, log_proba)
+        return cls(recipe, fitted, X, y, table, codes, weight, taken, log_proba)
 
     @property
     def unanswered(self) -> np.ndarray:
