@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import scipy.optimize
+from numpy.polynomial.chebyshev import Chebyshev, chebpts2
 
 from gencls.analytic.newton import log_prior
 from gencls.analytic.occam import MOST_EXACT_PARAMETERS, Matrix, Occam
@@ -19,7 +19,7 @@ from gencls.result import Params
 from gencls.solvers import LBFGS
 
 PRIOR_SD = 2.0  # Of log λ. On separated classes the evidence alone may have no maximum.
-STRIDE, TOLERANCE = 1.5, 1e-3
+STRIDE, NODES = 1.5, 7
 MOST_WIDE_CELLS = 2**25
 
 
@@ -54,13 +54,21 @@ def tuned(model: LogisticModel, rows: Rows | ManyRows) -> LogisticModel:
         )
         return (log_ratio / PRIOR_SD) ** 2 / 2 - float(height) - occam(found.params, prior.numbers.lam)
 
+    return replace(model, prior=ridge.at(USUAL_LAM * float(np.exp(_lowest_point(loss)))))
+
+
+def _lowest_point(loss: Callable[[float], float]) -> float:
+    """Of a polynomial through points around the minimum.
+
+    Each loss carries a solver's rounding. A search that closes in on the minimum magnifies that, until λ
+    depends on the order of the rows, so these points stay far apart.
+    """
     middle, stride = 0.0, STRIDE if loss(0.0) > loss(STRIDE) else -STRIDE
     while loss(middle + stride) < loss(middle):
         middle += stride
-    best = scipy.optimize.minimize_scalar(
-        loss, bounds=(middle - STRIDE, middle + STRIDE), options={"xatol": TOLERANCE}
-    )
-    return replace(model, prior=ridge.at(USUAL_LAM * float(np.exp(best.x))))
+    nodes = middle + STRIDE * chebpts2(NODES).round(12)  # Rounded, to meet the three that are known.
+    curve = Chebyshev.fit(nodes, [loss(float(node)) for node in nodes], NODES - 1)
+    return float(min(curve.deriv().roots().real.clip(nodes[0], nodes[-1]), key=curve))
 
 
 def _are_worth_a_copy(rows: ManyRows) -> bool:

@@ -85,6 +85,15 @@ def test_the_evidence_chooses_the_peak_of_laplace_s_approximation(y):
     assert_allclose(model.predict_proba(X), mode(model.prior_, X, y).predict_proba(X), atol=1e-8)
 
 
+def test_the_evidence_chooses_the_same_strength_for_weights_and_for_shuffled_copies():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        wide, y, weight = rng.random((15, 30)), np.arange(15) % 3, rng.integers(1, 5, 15)
+        copies = rng.permutation(np.arange(15).repeat(weight))
+        weighted = LogisticRegression(method="map", prior=EVIDENCE).fit(wide, y, sample_weight=weight)
+        assert weighted.prior_.lam == pytest.approx(mode(EVIDENCE, wide[copies], y[copies]).prior_.lam, 1e-7)
+
+
 @pytest.mark.slow
 @LABELS
 def test_wide_sparse_and_estimated_determinants_choose_the_same_strength(y, monkeypatch):
