@@ -54,7 +54,7 @@ def make_prior(name: str | None, lam: float | None, own: PriorSettings | None = 
 
 def _usual(name: str, lam: float | None) -> Any:
     from gencls import priors
-    from gencls.study.named_priors import FIXED, usual_independent
+    from gencls.study.rivals.named_priors import FIXED, usual_independent
 
     if name in ("gaussian", "gaussian-raw"):
         return priors.Gaussian(DEFAULT_LAM if lam is None else lam, standardize=name == "gaussian")

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gencls.study.candidates import choose_candidates
-from gencls.study.catalogue import along_the_blend, named_models
 from gencls.study.comparison import Comparison
-from gencls.study.dataset import read_dataset
+from gencls.study.design.dataset import read_dataset
+from gencls.study.design.splits import plan_splits
 from gencls.study.options import read_seed
-from gencls.study.own_reading import own_reading
-from gencls.study.running import run_study
-from gencls.study.splits import plan_splits
+from gencls.study.rivals.candidates import choose_candidates
+from gencls.study.rivals.catalogue import along_the_blend, named_models
+from gencls.study.rivals.own_reading import own_reading
+from gencls.study.running.study import run_study
 
 
 def compare(

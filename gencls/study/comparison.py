@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 from rich.console import Console, RenderableType
 
-from gencls.study import narrative, tables
-from gencls.study.display import WIDTH, ResultsView
-from gencls.study.record import study_record
-from gencls.study.running import Study
+from gencls.study.results import narrative, tables
+from gencls.study.results.display import WIDTH, ResultsView
+from gencls.study.results.record import study_record
+from gencls.study.running.study import Study
 from gencls.text import for_html, write_csv, write_text
 
 
@@ -65,7 +65,9 @@ class Comparison:
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write the CSV files, results.tex, record.json and report.html there. Returns their paths."""
-        from gencls.study.report import report_html  # Only a report needs matplotlib, which is slow to load.
+        from gencls.study.report.page import (
+            report_html,  # Only a report needs matplotlib, which is slow to load.
+        )
 
         folder = Path(directory)
         if folder.exists() and not folder.is_dir():

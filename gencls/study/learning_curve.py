@@ -8,14 +8,14 @@ import pandas as pd
 
 from gencls.compute.rows import subsets_of
 from gencls.progress import progress
-from gencls.study.batches import Scored, score_in_batches
-from gencls.study.candidates import lone_candidate
-from gencls.study.dataset import read_dataset
-from gencls.study.metrics import averaged_scores, mean_scores
+from gencls.study.design.dataset import read_dataset
+from gencls.study.design.splits import plan_splits
 from gencls.study.options import read_seed
-from gencls.study.outcome import run_split
-from gencls.study.own_reading import own_reading
-from gencls.study.splits import plan_splits
+from gencls.study.rivals.candidates import lone_candidate
+from gencls.study.rivals.own_reading import own_reading
+from gencls.study.running.batches import Scored, score_in_batches
+from gencls.study.running.outcome import run_split
+from gencls.study.scoring.metrics import averaged_scores, mean_scores
 
 
 def learning_curve(

@@ -8,7 +8,7 @@ from sklearn import discriminant_analysis
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, Pool, compare
-from gencls.study import outcome
+from gencls.study.running import outcome
 
 X, Y = overlapping()
 

@@ -5,7 +5,7 @@ from scipy.special import log_softmax
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, brier_score_loss, log_loss
 
-from gencls.study import metrics
+from gencls.study.scoring import metrics
 
 
 @pytest.fixture

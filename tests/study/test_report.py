@@ -15,7 +15,7 @@ from sklearn.datasets import load_iris
 from sklearn.neighbors import KNeighborsClassifier
 
 from gencls import compare
-from gencls.study.display import number, with_error
+from gencls.study.results.display import number, with_error
 
 AWKWARD = "=<i>[/b] $\\x$ 5%_&"
 

@@ -11,8 +11,8 @@ from matplotlib.ticker import FuncFormatter
 from gencls.estimators.access import fit_of
 from gencls.fitted.summary import summary_without_errors
 from gencls.study.figures import style
-from gencls.study.named_priors import prior_name
 from gencls.study.options import whole_number
+from gencls.study.rivals.named_priors import prior_name
 from gencls.text import for_matplotlib
 
 LINEAR_SDS = 3  # Beyond this, a relative axis is logarithmic.

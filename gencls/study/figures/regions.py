@@ -14,7 +14,7 @@ from gencls.data.cells import NUMBER
 from gencls.data.order import warn_of_row_order
 from gencls.estimators.access import fit_of
 from gencls.estimators.base import Estimator
-from gencls.study.dataset import UNLABELLED, label_codes
+from gencls.study.design.dataset import UNLABELLED, label_codes
 from gencls.study.figures import style
 from gencls.study.options import whole_number
 from gencls.text import for_matplotlib

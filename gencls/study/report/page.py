@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
 from gencls.messages import for_reader
-from gencls.study.candidates import BASELINE
-from gencls.study.display import ResultsView, html_table, number, with_error
 from gencls.study.figures.estimates import estimates
 from gencls.study.figures.scores import learning_curves, reliability
 from gencls.study.figures.style import series_name
+from gencls.study.results.display import ResultsView, html_table, number, with_error
+from gencls.study.rivals.candidates import BASELINE
 from gencls.text import for_html
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def report_html(comparison: "Comparison") -> str:
     return PAGE.format(
         heading=for_html(f"Comparison of fits{f' on {name}' if name else ''}"),
         title=for_html(comparison.title.removeprefix(f"{name}: ")),
-        css=files("gencls.study").joinpath("report.css").read_text(encoding="utf-8"),
+        css=files("gencls.study.report").joinpath("report.css").read_text(encoding="utf-8"),
         links="".join(f'<a href="#{anchor}">{name}</a>' for anchor, name, _ in shown),
         sections="\n".join(f'<section id="{a}"><h2>{name}</h2>\n{body}</section>' for a, name, body in shown),
     )

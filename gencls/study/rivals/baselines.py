@@ -9,10 +9,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
 from gencls.estimators.base import Estimator
-from gencls.study.dataset import StudyData
-from gencls.study.own_reading import steps_of, table_reader
-from gencls.study.preparation import Preparation
-from gencls.study.weighting import takes_weights
+from gencls.study.design.dataset import StudyData
+from gencls.study.rivals.own_reading import steps_of, table_reader
+from gencls.study.rivals.preparation import Preparation
+from gencls.study.rivals.weighting import takes_weights
 
 
 def check_baseline(name: str, estimator: Any, data: StudyData, for_density: bool) -> None:

@@ -21,7 +21,7 @@ from gencls.estimators.pool_members import named
 from gencls.families.covariance import CODE_OF, CODES, covariance_types, spelled_out
 from gencls.fitting.blend import check_weight
 from gencls.messages import say
-from gencls.study.dataset import StudyData
+from gencls.study.design.dataset import StudyData
 from gencls.study.options import one_of, one_or_many, whole_number
 
 MODELS: dict[str, Any] = {

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.estimators.pool import Pool
-from gencls.study.dataset import ReadsColumn
+from gencls.study.design.dataset import ReadsColumn
 
 
 def steps_of(estimator: Any) -> list[Any]:

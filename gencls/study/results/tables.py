@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gencls.study.metrics import averaged_scores, calibration_bins, calibration_error, mean_scores
+from gencls.study.design.splits import Split
 from gencls.study.options import counted
-from gencls.study.outcome import STATUSES, Outcome, each_fit
-from gencls.study.running import Record, Study
-from gencls.study.splits import Split
+from gencls.study.running.outcome import STATUSES, Outcome, each_fit
+from gencls.study.running.study import Record, Study
+from gencls.study.scoring.metrics import averaged_scores, calibration_bins, calibration_error, mean_scores
 
 KEYS = ["model", "method", "prior"]
 

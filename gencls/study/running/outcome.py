@@ -9,12 +9,12 @@ from sklearn.base import clone
 
 from gencls.hearing import hearing
 from gencls.messages import AboutTheData, for_reader, message_of
-from gencls.study.baselines import baseline_log_proba, seeded, with_usable_labels
-from gencls.study.candidates import Candidate
-from gencls.study.dataset import StudyData
-from gencls.study.metrics import row_scores
-from gencls.study.splits import Plan, Split
-from gencls.study.weighting import fit_weighted
+from gencls.study.design.dataset import StudyData
+from gencls.study.design.splits import Plan, Split
+from gencls.study.rivals.baselines import baseline_log_proba, seeded, with_usable_labels
+from gencls.study.rivals.candidates import Candidate
+from gencls.study.rivals.weighting import fit_weighted
+from gencls.study.scoring.metrics import row_scores
 
 # From the worst to the best.
 STATUSES = ("failed", "degenerate", "badly mixed", "not converged", "warned", "ok")

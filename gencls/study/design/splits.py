@@ -10,9 +10,9 @@ from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from gencls.checks import listing
 from gencls.messages import Setting, Wording, say
-from gencls.study.dataset import StudyData, read_test_set
-from gencls.study.metrics import are_counts, resampled_error, test_set_error
+from gencls.study.design.dataset import StudyData, read_test_set
 from gencls.study.options import counted, one_or_many, whole_number
+from gencls.study.scoring.metrics import are_counts, resampled_error, test_set_error
 
 DEFAULT_FOLDS = 5
 LEAVE_ONE_OUT = "loo"

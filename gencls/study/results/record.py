@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gencls.study.dataset import StudyData
-from gencls.study.running import Record, Study
+from gencls.study.design.dataset import StudyData
+from gencls.study.running.study import Record, Study
 
 PACKAGES = ("gencls", "jax", "jaxlib", "numpyro", "optax", "numpy", "scipy", "pandas", "scikit-learn")
 

@@ -11,11 +11,11 @@ from gencls.estimators.access import fit_of, is_built_in, recipe_of
 from gencls.fitting.left_out.exact import has_formula
 from gencls.fitting.left_out.refits import LeftOut
 from gencls.messages import Row, for_reader, say
-from gencls.study.batches import Scored, score_in_batches
-from gencls.study.candidates import Candidate
-from gencls.study.metrics import row_scores
-from gencls.study.outcome import Outcome, run_split
-from gencls.study.splits import Plan, Split
+from gencls.study.design.splits import Plan, Split
+from gencls.study.rivals.candidates import Candidate
+from gencls.study.running.batches import Scored, score_in_batches
+from gencls.study.running.outcome import Outcome, run_split
+from gencls.study.scoring.metrics import row_scores
 
 POSITIONS_AT_A_TIME = 2**23
 

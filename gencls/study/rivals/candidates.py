@@ -20,13 +20,13 @@ from gencls.fitting.fit import read_goal
 from gencls.fitting.goal import METHODS
 from gencls.messages import Wording, say
 from gencls.settings import Solver
-from gencls.study.baselines import baseline_preparation, check_baseline
-from gencls.study.catalogue import by_unique_name
-from gencls.study.dataset import StudyData
-from gencls.study.named_priors import SWEPT, chosen_priors, prior_name
+from gencls.study.design.dataset import StudyData
 from gencls.study.options import one_of, one_or_many
-from gencls.study.preparation import Preparation
-from gencls.study.solver_choice import assign_sampler, share_solver
+from gencls.study.rivals.baselines import baseline_preparation, check_baseline
+from gencls.study.rivals.catalogue import by_unique_name
+from gencls.study.rivals.named_priors import SWEPT, chosen_priors, prior_name
+from gencls.study.rivals.preparation import Preparation
+from gencls.study.rivals.solver_choice import assign_sampler, share_solver
 
 BASELINE = "baseline"
 

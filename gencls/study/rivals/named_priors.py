@@ -9,8 +9,8 @@ import numpyro.distributions as dist
 from gencls import priors
 from gencls.scalar_distributions import described
 from gencls.settings import Prior
-from gencls.study.catalogue import setting_name
 from gencls.study.options import one_of, one_or_many
+from gencls.study.rivals.catalogue import setting_name
 
 DEFAULT_LAM = 0.5
 SWEPT: dict[str, Callable[..., Prior]] = {"gaussian": priors.Gaussian, "lasso": priors.Lasso}

@@ -12,7 +12,7 @@ from gencls.data.cells import LEVELS, as_floats, factorised
 from gencls.data.holes import column_means, filled
 from gencls.data.labels import sorted_order
 from gencls.data.matching import match
-from gencls.study.dataset import StudyData
+from gencls.study.design.dataset import StudyData
 
 
 @dataclass(frozen=True)

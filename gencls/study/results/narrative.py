@@ -10,9 +10,9 @@ from gencls.data.cells import FLAG
 from gencls.estimators.access import fit_of, is_built_in
 from gencls.fitting.left_out.exact import has_formula
 from gencls.priors import Conjugate
-from gencls.study.candidates import Candidate
 from gencls.study.options import counted
-from gencls.study.running import Study
+from gencls.study.rivals.candidates import Candidate
+from gencls.study.running.study import Study
 
 
 def title(study: Study, name: str | None) -> str:

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from gencls.study.own_reading import steps_of
+from gencls.study.rivals.own_reading import steps_of
 
 WEIGHT = "sample_weight"
 

@@ -11,8 +11,8 @@ from gencls.fitting.routes.generic import with_care
 from gencls.fitting.routes.route import ROUTES, choose, read_solver, route_of, successor
 from gencls.messages import say
 from gencls.settings import Solver
-from gencls.study.dataset import StudyData
-from gencls.study.preparation import Preparation
+from gencls.study.design.dataset import StudyData
+from gencls.study.rivals.preparation import Preparation
 
 
 def share_solver(name: str, solver: Any, estimators: list[Estimator]) -> list[str]:

@@ -16,11 +16,11 @@ from gencls.hearing import hearing
 from gencls.progress import progress
 from gencls.result import Params
 from gencls.settings import Solver
-from gencls.study.batches import Scored, score_in_batches
-from gencls.study.candidates import Candidate
-from gencls.study.left_out import run_left_out
-from gencls.study.outcome import Outcome, attempt, run_split
-from gencls.study.splits import Plan, Split
+from gencls.study.design.splits import Plan, Split
+from gencls.study.rivals.candidates import Candidate
+from gencls.study.running.batches import Scored, score_in_batches
+from gencls.study.running.left_out import run_left_out
+from gencls.study.running.outcome import Outcome, attempt, run_split
 from gencls.text import printable
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ import numpy as np
 
 from gencls.estimators.access import is_built_in, recipe_of
 from gencls.fitting.many import Predicted, Subsets, predict_many
-from gencls.study.candidates import Candidate
-from gencls.study.metrics import row_scores
-from gencls.study.splits import Plan, Split
+from gencls.study.design.splits import Plan, Split
+from gencls.study.rivals.candidates import Candidate
+from gencls.study.scoring.metrics import row_scores
 
 
 class Scored(NamedTuple):

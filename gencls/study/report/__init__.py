@@ -1,0 +1,1 @@
+"""A finished study as files: the page, and each figure with its numbers."""

@@ -1,0 +1,1 @@
+"""A finished study as data frames, sentences and text tables."""

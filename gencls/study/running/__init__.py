@@ -1,0 +1,1 @@
+"""Fitting each rival to each split."""

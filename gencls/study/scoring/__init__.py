@@ -1,0 +1,1 @@
+"""From held-out predictions to scores, standard errors and ranks."""
