@@ -58,6 +58,11 @@ def for_spreadsheet(cell: Any) -> Any:
     return cell
 
 
+def _has_formula(cells: pd.Series) -> bool:
+    """A long column has few distinct texts, and it is enough to look at those."""
+    return any(for_spreadsheet(text) != text for text in {c for c in cells.tolist() if isinstance(c, str)})
+
+
 def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str]) -> None:
     """Write `frame`, without its index, so that no cell or header can become a formula.
 
@@ -65,7 +70,7 @@ def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str]) -> 
     """
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
+        if not pd.api.types.is_numeric_dtype(dtype) and _has_formula(frame.iloc[:, position]):
             cells = [for_spreadsheet(cell) for cell in frame.iloc[:, position]]
             safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
     safe = safe.rename(columns=for_spreadsheet)

@@ -24,10 +24,12 @@ MOST_FRACTIONAL_CLASSES = 20
 LABELS_AT_A_TIME = 2**18
 
 
-def read_labels(y: Any, n_rows: int) -> np.ndarray:
+def read_labels(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
     """A 1-d array in which whatever `pandas.isna` finds is a missing label."""
     if isinstance(y, str):
-        raise TypeError(f"y must be the labels themselves, not a column's name. Use y = X.pop({y!r}).")
+        raise TypeError(
+            f"{name} must be the labels themselves, not a column's name. Use {name} = X.pop({y!r})."
+        )
     if not isinstance(y, np.ndarray | pd.Series) and nw.dependencies.is_into_series(y):
         y = as_pandas(nw.from_native(y, series_only=True))
     if isinstance(y, pd.Series | pd.Categorical) and not isinstance(y.dtype, np.dtype):
@@ -43,9 +45,9 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = column_or_1d(labels, warn=True)
     if labels.ndim != 1:
-        raise ValueError(f"y should be a 1d array with one label per row, but has shape {labels.shape}.")
+        raise ValueError(f"{name} should be a 1d array with one label per row, but has shape {labels.shape}.")
     if len(labels) != n_rows:
-        raise ValueError(f"X has {n_rows} rows, but y has {len(labels)} labels.")
+        raise ValueError(f"X has {n_rows} rows, but {name} has {len(labels)} labels.")
     return labels
 
 

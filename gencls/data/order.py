@@ -14,9 +14,9 @@ from gencls.messages import Wording, say
 Names = tuple[Hashable, ...]
 
 
-def warn_of_row_order(X: Any, y: Any = None, sample_weight: Any = None) -> None:
+def warn_of_row_order(X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> None:
     """Rows are paired by position, which may be meant: a y made from a shuffled X has a fresh index."""
-    given = ("X", X), ("y", y), ("sample_weight", sample_weight)
+    given = ("X", X), ("y", y), ("sample_weight", sample_weight), ("groups", groups)
     indexed = [(name, one.index) for name, one in given if isinstance(one, pd.Series | pd.DataFrame)]
     for name, index in indexed[1:]:
         first, wanted = indexed[0]

@@ -10,6 +10,7 @@ from rich.console import Console, RenderableType
 
 from gencls.study.results import narrative, tables
 from gencls.study.results.display import WIDTH, ResultsView
+from gencls.study.results.predictions import predictions_table
 from gencls.study.results.record import study_record
 from gencls.study.running.study import Study
 from gencls.text import for_html, write_csv, write_text
@@ -22,9 +23,12 @@ class Comparison:
         table: A data frame with a row for each model, method and prior.
         splits: A row for each of those and each split.
         curves: A row for each of those and each training size. None without `train_sizes`.
+        predictions: A row for each of those and each held-out row, with its class probabilities.
         calibration: A row for each of those and each bin of confidence. None for mixtures.
         diagnostics: The worst R-hat and ESS of each row that ran chains. None if none did.
         fits: Each gencls estimator fitted to all rows, by `(model, method, prior)`.
+        classes: The labels, in the order of the columns of probabilities. None for mixtures.
+        rank_by: The score that chose the best row.
         title: What was compared.
         notes: Sentences on how to read the table, and on all that was done to the data.
         record: The seed, settings, priors and versions, as JSON-ready values.
@@ -33,29 +37,36 @@ class Comparison:
     table: pd.DataFrame
     splits: pd.DataFrame
     curves: pd.DataFrame | None
+    predictions: pd.DataFrame
     calibration: pd.DataFrame | None
     diagnostics: pd.DataFrame | None
     fits: dict[tuple[str, str, str], Any]
+    classes: list[Any] | None
+    rank_by: str
     title: str
     notes: list[str]
     record: dict[str, Any]
 
     def __init__(self, study: Study, notes: list[str], name: str | None = None) -> None:
-        self.table = tables.results_table(study)
-        self.splits = tables.splits_table(study)
+        estimates, classes = tables.estimates_of(study), study.plan.data.classes
+        self.table = tables.results_table(study, estimates)
+        self.splits = tables.splits_table(study, estimates)
         self.curves = tables.curves_table(study)
+        self.predictions = predictions_table(study)
         self.calibration = tables.calibration_table(study)
         self.diagnostics = tables.diagnostics_table(study)
         self.fits = {
             record.candidate.key: record.fitted for record in study.records if record.fitted is not None
         }
+        self.classes = None if classes is None else classes.tolist()
+        self.rank_by = study.scoring.rank_by
         self.title = narrative.title(study, name)
         self.notes = narrative.notes(study, self.table, notes)
         self.record = study_record(study, name, self.notes)
 
     @property
     def best(self) -> pd.Series | None:
-        """The row with the lowest log-loss (for mixtures, the highest log density), if any is finite."""
+        """The row with the best value of the score `rank_by`, if any is finite."""
         rows = self.table[self.table["best"]]
         return rows.iloc[0] if len(rows) else None
 
@@ -87,7 +98,7 @@ class Comparison:
         return written + [folder / name for name in ("results.tex", "record.json", "report.html")]
 
     def _view(self) -> ResultsView:
-        return ResultsView(self.table, self.title, self.notes, self.curves)
+        return ResultsView(self.table, self.title, self.notes, self.rank_by, self.curves)
 
     def __rich__(self) -> RenderableType:
         return self._view()

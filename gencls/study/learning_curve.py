@@ -24,7 +24,8 @@ def learning_curve(
     y: Any = None,
     *,
     train_sizes: Sequence[float],
-    folds: int | None = None,
+    folds: Any = None,
+    groups: Any = None,
     repeats: int = 1,
     test: Any = None,
     sample_weight: Any = None,
@@ -40,7 +41,8 @@ def learning_curve(
         X: An array or a pandas or polars frame, shape (n, d).
         y: Labels, shape (n,). A missing one marks an unlabelled row. A mixture needs none.
         train_sizes: Whole numbers of labelled rows, or fractions of a training set.
-        folds: The number of stratified folds. Default: 5.
+        folds: The number of stratified folds, or a scikit-learn splitter. Default: 5.
+        groups: Each row's group, shape (n,). No group is on both sides of a split.
         repeats: How many times to reshuffle the folds or, with `test`, to redraw the subsets.
         test: `(X_test, y_test)` or `(X_test, y_test, weights)`, to score on in place of folds.
         sample_weight: Row weights for fitting and scoring, shape (n,).
@@ -55,7 +57,16 @@ def learning_curve(
     seed, data = read_seed(random_state), read_dataset(X, y, sample_weight, own_reading(estimator))
     candidate = lone_candidate(estimator, data)
     data = data.without_labels() if candidate.is_density else data
-    plan = plan_splits(data, test, folds, repeats, train_sizes, seed)
+    plan = plan_splits(
+        data,
+        (X, y),
+        test=test,
+        folds=folds,
+        groups=groups,
+        repeats=repeats,
+        train_sizes=train_sizes,
+        seed=seed,
+    )
     splits = plan.curve_splits
     means = {name: np.full(len(splits), np.nan) for name in averaged_scores(candidate.is_density)}
     status, note = ["ok"] * len(splits), [""] * len(splits)

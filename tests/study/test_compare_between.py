@@ -89,7 +89,7 @@ def test_a_pool_has_one_row_whatever_the_methods(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"folds": "all"}, "whole number, or 'loo'"),
+        ({"folds": "all"}, "whole number, a scikit-learn splitter, or 'loo'"),
         ({"folds": "loo", "repeats": 2}, "no use for repeats"),
         ({"folds": "loo", "train_sizes": [20]}, "no use for train_sizes"),
         ({"folds": "loo", "test": (X, Y)}, "not both"),

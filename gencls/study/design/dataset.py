@@ -38,7 +38,7 @@ class StudyData:
     """`codes` (n,) index `classes`. A study of mixtures has no classes, and every code is 0.
 
     `refusal` says why a column can be read only by the estimators that have their own way to.
-    `positions` (n,) says where each row is in the user's data, or in their test set.
+    `positions` (n,) says where each row is in the user's data, or in their test set, of `n_given` rows.
     """
 
     cells: Cells
@@ -48,6 +48,7 @@ class StudyData:
     weights: np.ndarray
     weighted: bool
     positions: np.ndarray
+    n_given: int
     refusal: str | None = None
     is_test_set: bool = False
 
@@ -180,10 +181,8 @@ def _read_test_rows(X: Any, y: Any, sample_weight: Any, train: StudyData) -> Stu
 
 def _weighted_rows(cells: Cells, schema: Schema, weights: np.ndarray, weighted: bool) -> StudyData:
     """Weight 0 is no row, for the folds too."""
-    kept = np.flatnonzero(weights)
-    data = StudyData(
-        cells, schema, np.zeros(len(weights), int), None, weights, weighted, np.arange(len(weights))
-    )
+    kept, n = np.flatnonzero(weights), len(weights)
+    data = StudyData(cells, schema, np.zeros(n, int), None, weights, weighted, np.arange(n), n)
     data = data if weights.all() else data.take(kept)
     Table(schema.encode(cells), schema).take(kept).refuse_infinite()
     return data

@@ -109,7 +109,10 @@ def _results(comparison: "Comparison") -> str:
         if len(others):
             close = (others["difference"].abs() <= 2 * others["difference_se"]).sum()
             finding += f" Other rows within two standard errors of it: {close} of {len(others)}."
-    return _paragraph(finding) + ResultsView(table, comparison.title, comparison.notes).html()
+    return (
+        _paragraph(finding)
+        + ResultsView(table, comparison.title, comparison.notes, comparison.rank_by).html()
+    )
 
 
 def _calibration(comparison: "Comparison") -> str:

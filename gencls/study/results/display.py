@@ -11,11 +11,22 @@ from rich.constrain import Constrain
 from rich.table import Table
 from rich.text import Text
 
+from gencls.study.scoring.scorers import TAKEN
 from gencls.text import for_html, for_latex, printable
 
 WIDTH = 100
 MOST_SIZES_SHOWN = 6
-TEXT_COLUMNS = ("model", "method", "prior", "note")
+TEXT_COLUMNS = ("data", "model", "method", "prior", "note")
+HEADINGS = {"log_loss": "log-loss", "log_density": "log density", "brier": "Brier", "ece": "ECE"}
+
+
+def heading(score: str) -> str:
+    return HEADINGS.get(score, score)
+
+
+def scorers_in(table: pd.DataFrame) -> list[str]:
+    """The columns that `scoring` added."""
+    return [name for name in table if f"{name}_se" in table and name not in TAKEN]
 
 
 def number(value: float, decimals: int = 3) -> str:
@@ -45,9 +56,15 @@ class ResultsView:
     """The results' cells as text, with each distinct note turned into a numbered footnote."""
 
     def __init__(
-        self, table: pd.DataFrame, title: str, notes: list[str], curves: pd.DataFrame | None = None
+        self,
+        table: pd.DataFrame,
+        title: str,
+        notes: list[str],
+        rank_by: str,
+        curves: pd.DataFrame | None = None,
     ) -> None:
-        self.curves = None if curves is None else _curve_cells(curves)
+        self.rank_by, self.scorers = rank_by, scorers_in(table)
+        self.curves = None if curves is None else _curve_cells(curves, rank_by)
         self.title, self.notes, self.best = title, notes, table["best"].tolist()
         self.footnotes = {
             note: f"[{i}]" for i, note in enumerate(dict.fromkeys(filter(None, table["note"])), 1)
@@ -58,18 +75,13 @@ class ResultsView:
     def _cells(self, row: pd.Series) -> dict[str, str]:
         cells = {key: row[key] for key in ("model", "method", "prior")}
         gap = "best" if row["best"] else with_error(row["difference"], row["difference_se"], "+")
-        failed = row["status"] == "failed"
-        if "log_density" in row:
-            density = with_error(row["log_density"], row["log_density_se"])
-            cells |= {"log density": "failed" if failed else density, "vs best": gap}
-        else:
-            cells |= {
-                "accuracy": "failed" if failed else number(row["accuracy"]),
-                "log-loss": with_error(row["log_loss"], row["log_loss_se"]),
-                "vs best": gap,
-                "Brier": number(row["brier"]),
-                "ECE": number(row["ece"]),
-            }
+        own = ["log_density"] if "log_density" in row else ["accuracy", "log_loss", "brier", "ece"]
+        for place, score in enumerate(own + self.scorers):
+            error = row.get(f"{score}_se", np.nan) if score == self.rank_by else np.nan
+            is_failed = place == 0 and row["status"] == "failed"
+            cells[heading(score)] = "failed" if is_failed else with_error(row[score], error)
+            if score == self.rank_by:
+                cells["vs best"] = gap
         cells["time"] = duration(row["seconds"])
         return cells | ({"note": self.footnotes.get(row["note"], "")} if self.footnotes else {})
 
@@ -142,9 +154,8 @@ def _lines(cells: pd.DataFrame, bold: list[bool], options: ConsoleOptions) -> li
     return lines
 
 
-def _curve_cells(curves: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+def _curve_cells(curves: pd.DataFrame, score: str) -> tuple[str, pd.DataFrame]:
     """A caption, and the ranking score in a column for each of a few training sizes."""
-    score = "log_density" if "log_density" in curves else "log_loss"
     sizes = curves["n_train"].unique()
     shown = sizes[np.unique(np.linspace(0, len(sizes) - 1, MOST_SIZES_SHOWN).round().astype(int))]
     cells = curves.loc[curves["n_train"] == sizes[0], ["model", "method", "prior"]].reset_index(drop=True)
@@ -154,7 +165,9 @@ def _curve_cells(curves: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     )
     for size in shown:
         cells[f"{size:,}"] = text[curves["n_train"] == size].to_numpy()
-    caption = f"{'Log density' if score == 'log_density' else 'Log-loss'} by training rows"
+    caption = (
+        f"{heading(score).capitalize() if score.startswith('log_') else heading(score)} by training rows"
+    )
     caption += f", at {len(shown)} of {len(sizes)} sizes" if len(shown) < len(sizes) else ""
     return caption + (" (*: not every fit was ok)" if is_marked.any() else ""), cells
 

@@ -12,7 +12,10 @@ from gencls.fitting.left_out.exact import has_formula
 from gencls.priors import Conjugate
 from gencls.study.options import counted
 from gencls.study.rivals.candidates import Candidate
+from gencls.study.running.held_out import needs_estimators
 from gencls.study.running.study import Study
+from gencls.study.scoring.estimates import is_pooled
+from gencls.study.scoring.metrics import are_counts
 
 
 def title(study: Study, name: str | None) -> str:
@@ -23,12 +26,13 @@ def title(study: Study, name: str | None) -> str:
     ]
     if data.classes is not None:
         parts.append(f"{len(data.classes)} classes")
-    return f"{f'{name}: ' if name else ''}{', '.join(parts)}; scored on {study.plan.describe()}"
+    return f"{f'{name}: ' if name else ''}{', '.join(parts)}; scored on {study.plan.description}"
 
 
 def notes(study: Study, table: pd.DataFrame, on_choices: list[str]) -> list[str]:
     return [
         *_reading(study, table),
+        *_scorers(study),
         *_evidence(study, table),
         *_chosen_strengths(study),
         *_pool_weights(study),
@@ -51,12 +55,18 @@ def _reading(study: Study, table: pd.DataFrame) -> list[str]:
         if study.is_density
         else "Log-loss is unclipped"
     )
-    error = "allowing for overlapping training sets" if study.plan.test_set is None else "over the test rows"
-    if study.plan.leaves_one_out:
+    plan, rank_by = study.plan, study.scoring.rank_by
+    error = "over the test rows" if plan.has_one_held_out_set else "allowing for overlapping training sets"
+    if plan.leaves_one_out:
         error = "over the rows, as if their fits were independent"
-    lines = [
-        f"{score}; 'vs best' is the paired difference. ± is one standard error, {error}. Time is per fit."
-    ]
+    gap = "the paired difference" + ("" if rank_by in ("log_loss", "log_density") else f" in {rank_by}")
+    lines = [f"{score}; 'vs best' is {gap}. ± is one standard error, {error}. Time is per fit."]
+    scored = plan.splits[0].test
+    if plan.has_one_held_out_set and len(scored) > 1 and not are_counts(plan.scored.weights[scored]):
+        lines.append(
+            "The test weights sum to under 2, so they cannot be counts. Standard errors take them as "
+            f"the relative importance of {counted(len(scored), 'row')}."
+        )
     if table["prior"].str.startswith("Gaussian(").any():
         raw = " ('raw': the columns as they are)" if table["prior"].str.contains(", raw").any() else ""
         lines.append(f"Gaussian(lam) is exp(-lam |theta|^2) on standardised columns{raw}.")
@@ -67,9 +77,21 @@ def _reading(study: Study, table: pd.DataFrame) -> list[str]:
     return lines
 
 
+def _scorers(study: Study) -> list[str]:
+    scoring, plan = study.scoring, study.plan
+    lines = [f"Higher is better for {', '.join(scoring.scorers)}."] if scoring.scorers else []
+    if scoring.classes and (plan.leaves_one_out or is_pooled(plan)):
+        lines.append(
+            f"A held-out set lacks a class, so the predictions of all folds are pooled for "
+            f"{', '.join(scoring.classes)}. The error is a jackknife's, as if their fits were one."
+        )
+    return lines + scoring.notes
+
+
 def _chosen_strengths(study: Study) -> list[str]:
     return [
-        f"On all rows the evidence chose lam = {one.fitted.prior_.lam:.3g} for {' '.join(one.candidate.key)}."
+        f"On all rows the evidence chose lam = {one.last_step.prior_.lam:.3g} "
+        f"for {' '.join(one.candidate.key)}."
         for one in study.records
         if one.fitted is not None and one.candidate.prior.startswith("Gaussian(evidence")
     ]
@@ -78,7 +100,7 @@ def _chosen_strengths(study: Study) -> list[str]:
 def _pool_weights(study: Study) -> list[str]:
     return [
         f"On all rows the weights of {one.candidate.model} are "
-        f"{', '.join(f'{name} {weight:.2f}' for name, weight in one.fitted.weights_.items())}."
+        f"{', '.join(f'{name} {weight:.2f}' for name, weight in one.last_step.weights_.items())}."
         for one in study.records
         if one.fitted is not None and one.candidate.is_pool
     ]
@@ -89,6 +111,7 @@ def _kept_priors(study: Study) -> list[str]:
         one.candidate
         for one in study.records
         if study.plan.leaves_one_out
+        and not needs_estimators(study.plan.scorers)
         and is_built_in(one.fitted)
         and isinstance(one.fitted.prior_, Conjugate)
         and has_formula(fit_of(one.fitted))
@@ -116,8 +139,9 @@ def _evidence(study: Study, table: pd.DataFrame) -> list[str]:
 def _preparation(study: Study) -> list[str]:
     data, candidates, lines = study.plan.data, [record.candidate for record in study.records], []
     filled = _models(one for one in candidates if one.preparation.fill)
-    exact = _models(one for one in candidates if not (one.preparation.fill or one.is_baseline or one.is_pool))
-    pools = _models(one for one in candidates if one.is_pool)
+    bare = [one for one in candidates if one.estimator is one.last_step]
+    exact = _models(one for one in bare if not (one.preparation.fill or one.is_pool))
+    pools = _models(one for one in bare if one.is_pool)
     if missing := data.missing_cells + (study.plan.test_set.missing_cells if study.plan.test_set else 0):
         done = [f"marginalised by {exact}"] if exact else []
         done += [f"filled for {filled} with each training set's mean or commonest level"] if filled else []
@@ -132,10 +156,13 @@ def _preparation(study: Study) -> list[str]:
             lines.append(f"{counted(len(data.schema.levels), 'text column')}: {'; '.join(done)}.")
     if unlabelled := int((~data.scorable).sum()):
         learners = dict.fromkeys(
-            r.candidate.model for r in study.records if hasattr(r.fitted, "score_samples")
+            r.candidate.model
+            for r in study.records
+            if r.candidate.takes_unlabelled and hasattr(r.fitted, "score_samples")
         )
         users, others = ", ".join(learners), _models(one for one in candidates if one.model not in learners)
-        done = [f"in every training set of {users}"] if users else []
+        where = "every training set" if study.plan.splits[0].unlabelled is None else "some training sets"
+        done = [f"in {where} of {users}"] if users else []
         done += [f"left out for {others}"] if others else []
         lines.append(f"{counted(unlabelled, 'unlabelled row')}: never scored; {'; '.join(done)}.")
     return lines

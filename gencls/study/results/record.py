@@ -12,6 +12,7 @@ from scipy import sparse
 
 from gencls.study.design.dataset import StudyData
 from gencls.study.running.study import Record, Study
+from gencls.study.scoring.replay import is_replayable
 
 PACKAGES = ("gencls", "jax", "jaxlib", "numpyro", "optax", "numpy", "scipy", "pandas", "scikit-learn")
 
@@ -23,6 +24,9 @@ def study_record(study: Study, name: str | None, notes: list[str]) -> dict[str, 
         "random_state": study.seed,
         "folds": plan.folds,
         "repeats": plan.repeats,
+        "groups": None if plan.groups is None else _groups(plan.groups),
+        "scoring": {name: _scorer(scorer) for name, scorer in study.scoring.scorers.items()},
+        "rank_by": study.scoring.rank_by,
         "train_sizes": list(plan.curves),
         "data": _data(plan.data),
         "test": None if plan.test_set is None else _data(plan.test_set),
@@ -32,6 +36,22 @@ def study_record(study: Study, name: str | None, notes: list[str]) -> dict[str, 
     }
 
 
+def _groups(groups: np.ndarray) -> dict[str, Any]:
+    codes, found = pd.factorize(groups)
+    return {"count": len(found), "fingerprint": _fingerprint(codes.astype(np.int64))}
+
+
+def _scorer(scorer: Any) -> str:
+    return repr(scorer) if is_replayable(scorer) else getattr(scorer, "__qualname__", type(scorer).__name__)
+
+
+def _fingerprint(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:16]
+
+
 def _row(record: Record) -> dict[str, Any]:
     candidate = record.candidate
     return {
@@ -39,7 +59,7 @@ def _row(record: Record) -> dict[str, Any]:
         "method": candidate.method,
         "prior": candidate.prior,
         "estimator": _plain(candidate.estimator),
-        "prior_on_all_rows": _filled_in_prior(record.fitted),
+        "prior_on_all_rows": _filled_in_prior(record.last_step),
     }
 
 
@@ -55,15 +75,12 @@ def _data(data: StudyData) -> dict[str, Any]:
         cells = [data.X.data, data.X.indices, data.X.indptr]
     else:
         cells = [pd.util.hash_pandas_object(pd.DataFrame(data.X), index=False).to_numpy()]
-    digest = hashlib.sha256()
-    for array in (*cells, data.codes.astype(np.int64), data.weights):
-        digest.update(array.tobytes())
     return {
         "rows": len(data),
         "columns": data.schema.feature_names,
         "classes": _plain(data.classes),
         "weighted": data.weighted,
-        "fingerprint": digest.hexdigest()[:16],
+        "fingerprint": _fingerprint(*cells, data.codes.astype(np.int64), data.weights),
     }
 
 

@@ -1,36 +1,39 @@
 """A study's fits as tidy data frames."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gencls.study.design.splits import Split
+from gencls.study.design.plan import Split
 from gencls.study.options import counted
 from gencls.study.running.outcome import STATUSES, Outcome, each_fit
 from gencls.study.running.study import Record, Study
-from gencls.study.scoring.metrics import averaged_scores, calibration_bins, calibration_error, mean_scores
+from gencls.study.scoring.estimates import Estimate, estimate_all, joined, mean_calibration_error
+from gencls.study.scoring.metrics import averaged_scores, calibration_bins
+from gencls.study.scoring.scorers import as_loss
 
 KEYS = ["model", "method", "prior"]
 
 
-def ranking_score(study: Study) -> str:
-    return "log_density" if study.is_density else "log_loss"
+Estimates = dict[str, Estimate]
 
 
-def results_table(study: Study) -> pd.DataFrame:
-    plan, score = study.plan, ranking_score(study)
-    rows = [_keys(record) | _summarise(study, plan.splits, record.outcomes) for record in study.records]
-    means = pd.Series([row[score] for row in rows])
-    losses = (-means if study.is_density else means)[np.isfinite(means)]
-    best = study.records[losses.idxmin()] if len(losses) else None
-    for row, record in zip(rows, study.records, strict=True):
-        row["difference"], row["difference_se"] = np.nan, np.nan
-        if best is not None and not np.isnan(row[score]):
-            pairs = zip(record.outcomes, best.outcomes, strict=True)
-            gaps = [own.scores[score] - other.scores[score] for own, other in pairs]
-            row["difference"], row["difference_se"] = plan.mean_and_error(plan.splits, gaps)
-        row["best"] = record is best
+def estimates_of(study: Study) -> list[Estimates]:
+    """For each row of the table."""
+    return [_estimates(study, study.plan.splits, record.outcomes, True) for record in study.records]
+
+
+def results_table(study: Study, estimates: list[Estimates]) -> pd.DataFrame:
+    score, rows = study.scoring.rank_by, []
+    losses = as_loss(score, pd.Series([found[score].mean for found in estimates]))
+    losses = losses[np.isfinite(losses)]
+    best = losses.idxmin() if len(losses) else None
+    for at, (record, found) in enumerate(zip(study.records, estimates, strict=True)):
+        row = keys_of(record) | _means_and_errors(found)
+        gap = Estimate() if best is None else found[score] - estimates[best][score]
+        row |= {"difference": gap.mean, "difference_se": gap.error, "best": at == best}
         # A point estimate has no evidence, though its estimator may know that of its prior.
         evidence = getattr(record.fitted, "log_evidence_", None) if row["method"] == "bayes" else None
         row["log_evidence"] = np.nan if evidence is None else float(evidence)
@@ -38,22 +41,21 @@ def results_table(study: Study) -> pd.DataFrame:
         row["seconds"] = _median([fit.seconds for fit in fits])
         solvers = [fit.report.solver for fit in fits if fit.report is not None]
         row["solver"] = ", ".join(dict.fromkeys(map(str, solvers)))
-        row |= _flag(record.outcomes, score)
+        rows.append(row | _flag(study, record.outcomes, found))
     return pd.DataFrame(rows)
 
 
-def splits_table(study: Study) -> pd.DataFrame:
+def splits_table(study: Study, estimates: list[Estimates]) -> pd.DataFrame:
     if study.plan.leaves_one_out:
         return pd.concat([_by_row(study, record) for record in study.records], ignore_index=True)
     rows = []
-    for record in study.records:
-        for split, outcome in zip(study.plan.splits, record.outcomes, strict=True):
-            weights = study.plan.scored.weights[split.test]
-            row = _keys(record) | {"repeat": split.repeat, "fold": split.fold}
+    for record, found in zip(study.records, estimates, strict=True):
+        for at, (split, outcome) in enumerate(zip(study.plan.splits, record.outcomes, strict=True)):
+            row = keys_of(record) | {"repeat": split.repeat, "fold": split.fold}
             row |= {"n_train": len(split.train), "n_test": len(split.test)}
-            row |= mean_scores(averaged_scores(study.is_density), outcome.scores, weights)
+            row |= {name: np.nan if one.by_split is None else one.by_split[at] for name, one in found.items()}
             if not study.is_density:
-                row["ece"] = _calibration_error(study, [split], [outcome])
+                row["ece"] = mean_calibration_error(study.plan, [split], [outcome.scores])
             row["seconds"] = outcome.seconds
             rows.append(row | _chain_checks(outcome) | {"status": outcome.status, "note": outcome.note})
     return pd.DataFrame(rows)
@@ -64,11 +66,12 @@ def _by_row(study: Study, record: Record) -> pd.DataFrame:
     (split,), by_row = study.plan.splits, record.outcomes[0].by_row
     assert by_row is not None
     fits, scores = by_row
-    columns = _keys(record) | {"repeat": 0, "fold": study.plan.data.positions[split.test]}
+    columns = keys_of(record) | {"repeat": 0, "fold": study.plan.data.positions[split.test]}
     columns |= {"n_train": len(split.train) - 1, "n_test": 1}
     columns |= {name: scores.get(name, np.nan) for name in averaged_scores(study.is_density)}
     if not study.is_density:
         columns["ece"] = np.abs(scores.get("accuracy", np.nan) - scores.get("confidence", np.nan))
+    columns |= {name: scores.get(name, np.nan) for name in study.scoring.scorers}
     each = [
         {"seconds": fit.seconds} | _chain_checks(fit) | {"status": fit.status, "note": fit.note}
         for fit in fits
@@ -77,23 +80,22 @@ def _by_row(study: Study, record: Record) -> pd.DataFrame:
 
 
 def curves_table(study: Study) -> pd.DataFrame | None:
-    rows = [
-        _keys(record)
-        | {"n_train": size}
-        | _summarise(study, splits, record.curves[size])
-        | _flag(record.curves[size], ranking_score(study))
-        for record in study.records
-        for size, splits in study.plan.curves.items()
-    ]
+    rows = []
+    for record, (size, splits) in product(study.records, study.plan.curves.items()):
+        found = _estimates(study, splits, record.curves[size], False)
+        flag = _flag(study, record.curves[size], found)
+        rows.append(keys_of(record) | {"n_train": size} | _means_and_errors(found) | flag)
     return pd.DataFrame(rows) if rows else None
 
 
 def calibration_table(study: Study) -> pd.DataFrame | None:
-    frames = []
+    frames, splits = [], study.plan.splits
     for record in study.records:
-        if all("confidence" in outcome.scores for outcome in record.outcomes):
-            bins = calibration_bins(*_pooled(study, study.plan.splits, record.outcomes))
-            frames.append(pd.DataFrame(_keys(record) | bins))
+        fits = [outcome.scores for outcome in record.outcomes]
+        rows, scores = joined(splits, fits, range(len(splits)), ("confidence", "accuracy"))
+        if "confidence" in scores:
+            bins = calibration_bins(scores["confidence"], scores["accuracy"], study.plan.scored.weights[rows])
+            frames.append(pd.DataFrame(keys_of(record) | bins))
     return pd.concat(frames, ignore_index=True) if frames else None
 
 
@@ -114,48 +116,24 @@ def diagnostics_table(study: Study) -> pd.DataFrame | None:
                 "ess": checks["ess"].min(skipna=False),
                 "divergences": int(checks["divergences"].sum()),
             }
-            rows.append(_keys(record) | worst)
+            rows.append(keys_of(record) | worst)
     return pd.DataFrame(rows) if rows else None
 
 
-def _keys(record: Record) -> dict[str, Any]:
+def keys_of(record: Record) -> dict[str, Any]:
     return dict(zip(KEYS, record.candidate.key, strict=True))
 
 
-def _summarise(study: Study, splits: list[Split], outcomes: list[Outcome]) -> dict[str, float]:
-    row = {}
-    for score in averaged_scores(study.is_density):
-        row[score], row[f"{score}_se"] = np.nan, np.nan
-        # A mean over only the splits that worked could not be set beside the other rows.
-        if all(score in outcome.scores for outcome in outcomes):
-            scores = [outcome.scores[score] for outcome in outcomes]
-            row[score], row[f"{score}_se"] = study.plan.mean_and_error(splits, scores)
-    if not study.is_density:
-        # Pooled within a repeat: a single fold has too few rows in a bin.
-        repeats: dict[int, list[int]] = {}
-        for index, split in enumerate(splits):
-            repeats.setdefault(split.repeat, []).append(index)
-        errors = [
-            _calibration_error(study, [splits[i] for i in members], [outcomes[i] for i in members])
-            for members in repeats.values()
-        ]
-        row["ece"] = float(np.mean(errors))
+def _estimates(study: Study, splits: list[Split], outcomes: list[Outcome], with_jackknife: bool) -> Estimates:
+    fits = [outcome.scores for outcome in outcomes]
+    return estimate_all(study.plan, study.scoring, splits, fits, with_jackknife)
+
+
+def _means_and_errors(found: Estimates) -> dict[str, float]:
+    row: dict[str, float] = {}
+    for name, estimate in found.items():
+        row |= {name: estimate.mean} | ({} if name == "ece" else {f"{name}_se": estimate.error})
     return row
-
-
-def _calibration_error(study: Study, splits: list[Split], outcomes: list[Outcome]) -> float:
-    known = all("confidence" in outcome.scores for outcome in outcomes)
-    return calibration_error(*_pooled(study, splits, outcomes)) if known else np.nan
-
-
-def _pooled(
-    study: Study, splits: list[Split], outcomes: list[Outcome]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return (
-        np.concatenate([outcome.scores["confidence"] for outcome in outcomes]),
-        np.concatenate([outcome.scores["accuracy"] for outcome in outcomes]),
-        np.concatenate([study.plan.scored.weights[split.test] for split in splits]),
-    )
 
 
 def _chain_checks(outcome: Outcome) -> dict[str, float]:
@@ -163,7 +141,7 @@ def _chain_checks(outcome: Outcome) -> dict[str, float]:
     return {name: np.nan if value is None else float(value) for name, value in found.items()}
 
 
-def _flag(outcomes: list[Outcome], score: str) -> dict[str, str]:
+def _flag(study: Study, outcomes: list[Outcome], found: Estimates) -> dict[str, str]:
     """The worst status of these fits, and one sentence for each kind of trouble."""
     fits = each_fit(outcomes)
     seen = [status for status in STATUSES if any(fit.status == status for fit in fits)]
@@ -174,10 +152,13 @@ def _flag(outcomes: list[Outcome], score: str) -> dict[str, str]:
             share = f" in {len(notes)} of {len(fits)} fits" if len(fits) > 1 else ""
             sentences.append(f"{status.capitalize()}{share}: {notes[0]}")
     scored = [outcome.scores for outcome in outcomes if outcome.scores]
+    score = "log_density" if study.is_density else "log_loss"
     if any(score not in scores for scores in scored):
-        sentences.append("It gives no probabilities, so only its accuracy is scored.")
+        only = "it has no log-loss" if study.scoring.scorers else "only its accuracy is scored"
+        sentences.append(f"It gives no probabilities, so {only}.")
     elif impossible := sum(int(np.isinf(scores[score]).sum()) for scores in scored):
         sentences.append(f"It gave probability 0 to what happened in {counted(impossible, 'held-out row')}.")
+    sentences += [estimate.trouble for estimate in found.values() if estimate.trouble]
     return {"status": seen[0], "note": " ".join(sentences)}
 
 

@@ -8,9 +8,11 @@ from scipy.special import log_softmax
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
+from gencls.data.labels import class_codes
 from gencls.estimators.base import Estimator
 from gencls.study.design.dataset import StudyData
-from gencls.study.rivals.own_reading import steps_of, table_reader
+from gencls.study.rivals.own_reading import table_reader
+from gencls.study.rivals.pipelines import steps_of
 from gencls.study.rivals.preparation import Preparation
 from gencls.study.rivals.weighting import takes_weights
 
@@ -77,3 +79,11 @@ def baseline_log_proba(estimator: Any, X: Any) -> np.ndarray | None:
         if hasattr(estimator, "predict_log_proba"):
             return np.asarray(estimator.predict_log_proba(X), dtype=float)
         return np.log(proba)
+
+
+def baseline_responses(estimator: Any, X: Any, classes: np.ndarray) -> dict[str, np.ndarray]:
+    """Its own choices and decision function, which need not follow from its probabilities."""
+    responses = {"predicted": class_codes(np.asarray(estimator.predict(X)), classes)}
+    if hasattr(estimator, "decision_function") and np.array_equal(estimator.classes_, classes):
+        responses["decision"] = np.asarray(estimator.decision_function(X), dtype=float)
+    return responses

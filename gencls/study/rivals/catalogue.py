@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from gencls.data.cells import FLAG, LEVELS
 from gencls.estimators.classifier import Classifier
@@ -23,6 +23,7 @@ from gencls.fitting.blend import check_weight
 from gencls.messages import say
 from gencls.study.design.dataset import StudyData
 from gencls.study.options import one_of, one_or_many, whole_number
+from gencls.study.rivals.pipelines import last_step, steps_of, with_settings
 
 MODELS: dict[str, Any] = {
     "lr": LogisticRegression,
@@ -68,14 +69,16 @@ def along_the_blend(models: dict[str, Any], generative_weight: Any) -> dict[str,
     if generative_weight is None:
         return models
     weights = list(dict.fromkeys(map(check_weight, one_or_many("generative_weight", generative_weight))))
-    swept = [name for name, model in models.items() if getattr(model, "generative_weight", None) == 1]
+    swept = [
+        name for name, model in models.items() if getattr(last_step(model), "generative_weight", None) == 1
+    ]
     if not swept:
         template = "{generative_weight} is for generative classifiers, and no model here can take it."
         raise ValueError(say(template))
     pairs = []
     for name, model in models.items():
         for weight in weights if name in swept else [1]:
-            variant = model if weight == 1 else clone(model).set_params(generative_weight=weight)
+            variant = model if weight == 1 else with_settings(model, generative_weight=weight)
             pairs.append((_at_weight(name, weight), variant))
     return by_unique_name(pairs, "models")
 
@@ -126,15 +129,18 @@ def _mixtures(key: str, name: str, n_components: Any, covariance_type: Any) -> l
 
 
 def _checked(model: Any) -> Any:
-    if not isinstance(model, (*MODELS.values(), Classifier)):
+    if not isinstance(last_step(model), (*MODELS.values(), Classifier)):
         raise TypeError(
-            f"models takes the names {', '.join(MODELS)} and gencls estimator objects such as LDA(), "
-            f"not {model!r}. Pass scikit-learn's estimators as baselines."
+            f"models takes the names {', '.join(MODELS)}, gencls estimator objects such as LDA(), and "
+            f"pipelines that end in one, not {model!r}. Pass scikit-learn's estimators as baselines."
         )
     return model
 
 
 def _name_of(model: Any) -> str:
+    if isinstance(model, Pipeline):
+        *first, last = steps_of(model)
+        return "+".join([*(type(step).__name__ for step in first), _name_of(last)])
     if isinstance(model, Pool):
         return "pool" if model.estimators is None else f"pool({', '.join(named(model.estimators))})"
     if isinstance(model, Classifier):

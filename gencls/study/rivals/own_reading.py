@@ -4,19 +4,11 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
 
 from gencls.estimators.naive_bayes import NaiveBayes
 from gencls.estimators.pool import Pool
 from gencls.study.design.dataset import ReadsColumn
-
-
-def steps_of(estimator: Any) -> list[Any]:
-    if not isinstance(estimator, Pipeline):
-        return [estimator]
-    return [
-        inner for _, step in estimator.steps if step not in (None, "passthrough") for inner in steps_of(step)
-    ]
+from gencls.study.rivals.pipelines import steps_of
 
 
 def table_reader(estimator: Any) -> ColumnTransformer | NaiveBayes | None:

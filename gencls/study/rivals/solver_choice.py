@@ -3,6 +3,9 @@
 import warnings
 from typing import Any
 
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
 from gencls.checks import check_choice
 from gencls.estimators.access import recipe_of
 from gencls.estimators.base import Estimator
@@ -12,6 +15,7 @@ from gencls.fitting.routes.route import ROUTES, choose, read_solver, route_of, s
 from gencls.messages import say
 from gencls.settings import Solver
 from gencls.study.design.dataset import StudyData
+from gencls.study.rivals.pipelines import last_step, steps_of
 from gencls.study.rivals.preparation import Preparation
 
 
@@ -31,7 +35,7 @@ def share_solver(name: str, solver: Any, estimators: list[Estimator]) -> list[st
 
 
 def assign_sampler(
-    rows: list[tuple[str, Estimator, Preparation]], data: StudyData, sampler: Any
+    rows: list[tuple[str, Any, Preparation]], data: StudyData, sampler: Any
 ) -> tuple[dict[int, Solver], list[str]]:
     """Each Bayesian row with no closed form and no solver gets `sampler`, or a short run of its usual one.
 
@@ -39,11 +43,12 @@ def assign_sampler(
     gives way, and notes that say which got which.
     """
     given, by_settings, next_solvers = _read_sampler(sampler), dict[Solver, list[str]](), {}
-    for at, (name, estimator, preparation) in enumerate(rows):
+    for at, (name, whole, preparation) in enumerate(rows):
+        estimator = last_step(whole)
         is_open = (
             estimator.method == "bayes" and estimator.solver == "auto" and not isinstance(estimator, Pool)
         )
-        if is_open and (samplers := _samplers_of(estimator, preparation, data, given)):
+        if is_open and (samplers := _samplers_of(whole, preparation, data, given)):
             estimator.set_params(solver=samplers[0])
             by_settings.setdefault(samplers[0], []).append(name)
             if len(samplers) > 1:
@@ -63,13 +68,15 @@ def assign_sampler(
     ]
 
 
-def _samplers_of(
-    estimator: Estimator, preparation: Preparation, data: StudyData, given: Solver | None
-) -> list[Solver]:
+def _samplers_of(whole: Any, preparation: Preparation, data: StudyData, given: Solver | None) -> list[Solver]:
     """None under a closed form; and if anything is wrong with the rows, which its fits are left to say."""
     with warnings.catch_warnings(action="ignore"):
         try:
+            *first, estimator = steps_of(whole)
             recipe, (X,) = recipe_of(estimator), preparation.apply(data, [])
+            if first:  # Only to see which sampler suits the columns. Each fit learns its own.
+                known, front = data.labelled(), clone(make_pipeline(*first))
+                X = front.fit(preparation.apply(known, [])[0], known.labels).transform(X)
             plan = recipe.plan(recipe.intake.whole(X, data.labels, data.weights), 0)
             usual = choose(plan)
             if not usual.is_sampler:
@@ -78,7 +85,7 @@ def _samplers_of(
             if given and (route_of(given).is_generic or route_of(given).obstacle(plan) is None):
                 return [given]
             return [with_care(route.for_study(), plan) for route in (usual, successor(usual, plan)) if route]
-        except (TypeError, ValueError, MemoryError):
+        except Exception:  # A pipeline's steps may raise anything.
             return []
 
 

@@ -1,6 +1,6 @@
 """Handing row weights to every part of a scikit-learn estimator, with or without metadata routing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from gencls.study.rivals.own_reading import steps_of
+from gencls.study.rivals.pipelines import parts_of, steps_of
 
 WEIGHT = "sample_weight"
 
@@ -33,14 +33,14 @@ def fit_weighted(estimator: Any, X: Any, y: np.ndarray | None, weights: np.ndarr
             estimator.fit(X, y, **dict.fromkeys(keywords, weights))
         return
     with config_context(enable_metadata_routing=True):
-        for part in list(_parts(estimator)):
+        for part in list(parts_of(estimator)):
             _request_weights(part)
         estimator.fit(X, y, sample_weight=weights)
 
 
 def _is_routed_by_user(estimator: Any) -> bool:
     return get_config()["enable_metadata_routing"] and any(
-        _request(part, "fit") not in (None, "absent") for part in _parts(estimator)
+        _request(part, "fit") not in (None, "absent") for part in parts_of(estimator)
     )
 
 
@@ -59,16 +59,6 @@ def _step_keywords(step: Any) -> list[str]:
     if isinstance(step, Pipeline):
         return [f"{name}__{keyword}" for name, inner in step.steps for keyword in _step_keywords(inner)]
     return [WEIGHT] if hasattr(step, "fit") and has_fit_parameter(step, WEIGHT) else []
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """Every estimator in `value`, those in a search's grid included."""
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        yield value
-        value = value.get_params(deep=False)
-    if isinstance(value, Mapping | list | tuple):
-        for inner in value.values() if isinstance(value, Mapping) else value:
-            yield from _parts(inner)
 
 
 def _request(part: Any, method: str) -> bool | str | None:

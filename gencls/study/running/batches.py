@@ -8,8 +8,9 @@ import numpy as np
 
 from gencls.estimators.access import is_built_in, recipe_of
 from gencls.fitting.many import Predicted, Subsets, predict_many
-from gencls.study.design.splits import Plan, Split
+from gencls.study.design.plan import Plan, Split
 from gencls.study.rivals.candidates import Candidate
+from gencls.study.running.held_out import needs_estimators
 from gencls.study.scoring.metrics import row_scores
 
 
@@ -36,6 +37,7 @@ def score_in_batches(
     if (
         candidate.is_baseline
         or not is_built_in(candidate.estimator)
+        or needs_estimators(plan.scorers)
         or data.classes is None
         or data.refusal is not None  # A batch would skip the column that a single fit refuses.
         or (candidate.takes_unlabelled and not data.scorable.all())

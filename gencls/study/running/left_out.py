@@ -11,9 +11,10 @@ from gencls.estimators.access import fit_of, is_built_in, recipe_of
 from gencls.fitting.left_out.exact import has_formula
 from gencls.fitting.left_out.refits import LeftOut
 from gencls.messages import Row, for_reader, say
-from gencls.study.design.splits import Plan, Split
+from gencls.study.design.plan import Plan, Split
 from gencls.study.rivals.candidates import Candidate
 from gencls.study.running.batches import Scored, score_in_batches
+from gencls.study.running.held_out import needs_estimators
 from gencls.study.running.outcome import Outcome, run_split
 from gencls.study.scoring.metrics import row_scores
 
@@ -32,9 +33,9 @@ def run_left_out(
         for place in places:
             fits[place] = outcome
         for name, values in own.items():
-            scores.setdefault(name, np.full(len(fits), np.nan))[places] = values
+            scores.setdefault(name, np.full((len(fits), *values.shape[1:]), np.nan))[places] = values
 
-    if estimator is not None and is_built_in(estimator) and has_formula(fit_of(estimator)):
+    if is_built_in(estimator) and has_formula(fit_of(estimator)) and not needs_estimators(plan.scorers):
         data = plan.data
         found = LeftOut.around(fit_of(estimator), recipe_of(estimator), data.X, data.labels, data.weights)
         log_proba = found.log_proba[split.test]

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from gencls.hearing import hearing
 from gencls.messages import AboutTheData, for_reader, message_of
 from gencls.study.design.dataset import StudyData
-from gencls.study.design.splits import Plan, Split
-from gencls.study.rivals.baselines import baseline_log_proba, seeded, with_usable_labels
+from gencls.study.design.plan import Plan, Split
+from gencls.study.rivals.baselines import seeded, with_usable_labels
 from gencls.study.rivals.candidates import Candidate
+from gencls.study.rivals.pipelines import last_step, with_settings
 from gencls.study.rivals.weighting import fit_weighted
-from gencls.study.scoring.metrics import row_scores
+from gencls.study.running.held_out import Scorers, held_out_scores
 
 # From the worst to the best.
 STATUSES = ("failed", "degenerate", "badly mixed", "not converged", "warned", "ok")
@@ -53,19 +53,21 @@ def each_fit(outcomes: list[Outcome]) -> list[Outcome]:
 
 def run_split(candidate: Candidate, plan: Plan, split: Split, seed: int) -> tuple[Outcome, Any]:
     """How the fit went, and the fitted estimator unless it failed."""
-    return attempt(candidate, plan.training_set(split), plan.scored.take(split.test), seed)
+    return attempt(candidate, plan.training_set(split), plan.scored.take(split.test), seed, plan.scorers)
 
 
-def attempt(candidate: Candidate, train: StudyData, test: StudyData | None, seed: int) -> tuple[Outcome, Any]:
-    outcome, fitted = _attempt(candidate, train, test, seed)
+def attempt(
+    candidate: Candidate, train: StudyData, test: StudyData | None, seed: int, scorers: Scorers
+) -> tuple[Outcome, Any]:
+    outcome, fitted = _attempt(candidate, train, test, seed, scorers)
     if outcome.status == "badly mixed" and candidate.next_solver is not None:
-        estimator = clone(candidate.estimator).set_params(solver=candidate.next_solver)
-        return _attempt(replace(candidate, estimator=estimator), train, test, seed)
+        estimator = with_settings(candidate.estimator, solver=candidate.next_solver)
+        return _attempt(replace(candidate, estimator=estimator), train, test, seed, scorers)
     return outcome, fitted
 
 
 def _attempt(
-    candidate: Candidate, train: StudyData, test: StudyData | None, seed: int
+    candidate: Candidate, train: StudyData, test: StudyData | None, seed: int, scorers: Scorers
 ) -> tuple[Outcome, Any]:
     with hearing() as caught:
         in_use = None  # The rows that an error would count within.
@@ -82,30 +84,13 @@ def _attempt(
             else:
                 estimator.fit(X, train.labels)
             in_use, seconds = test, time.perf_counter() - started
-            scores = {} if test is None else _score(candidate, estimator, held_out[0], test)
+            scores = {} if test is None else held_out_scores(candidate, estimator, held_out[0], test, scorers)
         except Exception as error:  # Whatever stops one model must not cost the others their results.
             kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
             message = message_of(error) if in_use is None else in_use.with_users_rows(message_of(error))
             return Outcome("failed", _one_line(kind + for_reader(message))), None
-    report = None if candidate.is_baseline else estimator.report_
+    report = None if candidate.is_baseline else last_step(estimator).report_
     return Outcome(*_verdict(report, caught), scores, seconds, report), estimator
-
-
-def _score(candidate: Candidate, estimator: Any, X: Any, test: StudyData) -> dict[str, np.ndarray]:
-    if test.classes is None:
-        return {"log_density": _without_nan(np.asarray(estimator.score_samples(X), dtype=float))}
-    log_proba = baseline_log_proba(estimator, X) if candidate.is_baseline else estimator.predict_log_proba(X)
-    if log_proba is None:
-        return {"accuracy": (estimator.predict(X) == test.labels).astype(float)}
-    column = {label: index for index, label in enumerate(estimator.classes_.tolist())}
-    order = [column[label] for label in test.classes.tolist()]
-    return row_scores(_without_nan(log_proba)[:, order], test.codes)
-
-
-def _without_nan(predictions: np.ndarray) -> np.ndarray:
-    if np.isnan(predictions).any():
-        raise ValueError("Its predictions hold NaN.")
-    return predictions
 
 
 def _verdict(report: Any, caught: list[Warning]) -> tuple[str, str]:

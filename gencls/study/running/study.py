@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -16,11 +16,15 @@ from gencls.hearing import hearing
 from gencls.progress import progress
 from gencls.result import Params
 from gencls.settings import Solver
-from gencls.study.design.splits import Plan, Split
+from gencls.study.design.plan import Plan, Split
 from gencls.study.rivals.candidates import Candidate
+from gencls.study.rivals.pipelines import last_step
 from gencls.study.running.batches import Scored, score_in_batches
+from gencls.study.running.held_out import needs_estimators
 from gencls.study.running.left_out import run_left_out
 from gencls.study.running.outcome import Outcome, attempt, run_split
+from gencls.study.scoring.metrics import RESPONSES
+from gencls.study.scoring.scorers import Scoring
 from gencls.text import printable
 
 T = TypeVar("T")
@@ -38,10 +42,16 @@ class Record:
     final: Outcome | None
     fitted: Any
 
+    @property
+    def last_step(self) -> Any:
+        """The gencls estimator in `fitted`, which may be a pipeline."""
+        return last_step(self.fitted)
+
 
 @dataclass(frozen=True)
 class Study:
     plan: Plan
+    scoring: Scoring
     records: list[Record]
     seed: int
 
@@ -50,7 +60,8 @@ class Study:
         return self.plan.data.classes is None
 
 
-def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
+def run_study(candidates: list[Candidate], plan: Plan, scoring: Scoring, seed: int) -> Study:
+    plan = replace(plan, scorers=scoring.scorers)
     held_out = len(plan.splits[0].test) if plan.leaves_one_out else len(plan.splits)
     per_candidate = held_out + len(plan.curve_splits) + 1
     n_fits, n_rows = len(candidates) * per_candidate, plan.data.X.shape[0]
@@ -61,7 +72,7 @@ def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
             candidate, split = job
             advance(0, printable(" ".join(candidate.key)))
             if split is None:
-                done = attempt(candidate, plan.data, None, seed)
+                done = attempt(candidate, plan.data, None, seed, {})
             else:
                 with sweeping(last_answers.setdefault((candidate.model, id(split)), {})):
                     done = run_split(candidate, plan, split, seed)
@@ -89,7 +100,7 @@ def run_study(candidates: list[Candidate], plan: Plan, seed: int) -> Study:
             records.append(
                 Record(one, outcomes, _run_curves(one, plan, seed, outcomes, advance), final, fitted)
             )
-        return Study(plan, records, seed)
+        return Study(plan, scoring, records, seed)
 
 
 def _all_of(fit: Callable[[Job], T], jobs: list[Job], plan: Plan) -> list[T]:
@@ -99,6 +110,7 @@ def _all_of(fit: Callable[[Job], T], jobs: list[Job], plan: Plan) -> list[T]:
         jobs
         and is_small
         and on_cpu()
+        and not needs_estimators(plan.scorers)
         and all(is_built_in(one.estimator) and not one.is_own_program for one, _ in jobs)
     ):
         return in_parallel(fit, jobs)
@@ -117,9 +129,13 @@ def _run_curves(
     """`whole` has the outcomes of the plan's own splits, which a subset of full size need not repeat."""
     splits, known = plan.curve_splits, {}
 
+    def lean(scores: dict[str, Any]) -> dict[str, Any]:
+        """Only a scorer reads a curve's predictions, and they may be many."""
+        return {name: rows for name, rows in scores.items() if plan.scorers or name not in RESPONSES}
+
     def keep(batch: Scored) -> None:
         for index, fit in enumerate(batch.fits):
-            own = {name: rows[index, : len(splits[fit].test)] for name, rows in batch.scores.items()}
+            own = {name: rows[index, : len(splits[fit].test)] for name, rows in lean(batch.scores).items()}
             known[fit] = Outcome("ok", scores=own)
 
     def outcome(fit: int, split: Split) -> Outcome:
@@ -128,7 +144,8 @@ def _run_curves(
         advance(1)
         if len(split.train) == len(plan.splits[fit % len(whole)].train):
             return whole[fit % len(whole)]
-        return run_split(candidate, plan, split, seed)[0]
+        done = run_split(candidate, plan, split, seed)[0]
+        return replace(done, scores=lean(done.scores))
 
     score_in_batches(candidate, plan, splits, keep, advance)
     outcomes = (outcome(fit, split) for fit, split in enumerate(splits))

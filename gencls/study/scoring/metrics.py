@@ -6,6 +6,8 @@ import numpy as np
 
 INNER_BIN_EDGES = np.linspace(0, 1, 11)[1:-1]
 FEWEST_COUNTED = 2 - 1e-9  # A spread needs two rows, and a sum of fractions may be rounded.
+RESPONSES = ("log_proba", "predicted", "decision")
+"""What a fit said of each row: (n, K), a class index (n,), and a baseline's own decision function."""
 
 
 def averaged_scores(is_density: bool) -> list[str]:
@@ -14,7 +16,11 @@ def averaged_scores(is_density: bool) -> list[str]:
 
 
 def row_scores(log_proba: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
-    """Each row's scores, all (..., n), from log probabilities (..., n, K) and true class indices (..., n)."""
+    """Each row's scores, all (..., n), from log probabilities (..., n, K) and true class indices (..., n).
+
+    What they were worked out from is kept beside them, as the `RESPONSES`.
+    """
+    given = log_proba
     # NumPy is slow along a short last axis, and its argmax along any short one.
     log_proba = np.ascontiguousarray(np.moveaxis(log_proba, -1, 0))
     classes = np.arange(len(log_proba)).reshape(-1, *[1] * codes.ndim)
@@ -26,6 +32,8 @@ def row_scores(log_proba: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray
         "log_loss": 0.0 - np.where(truth, log_proba, 0.0).sum(axis=0),
         "brier": ((proba - truth) ** 2).sum(axis=0),
         "confidence": proba.max(axis=0),
+        "log_proba": given,
+        "predicted": winner,
     }
 
 
@@ -63,6 +71,13 @@ def resampled_error(split_means: np.ndarray, test_to_train: float) -> float:
     if not np.isfinite(split_means).all():
         return np.nan
     return float(np.sqrt((1 / len(split_means) + test_to_train) * split_means.var(ddof=1)))
+
+
+def jackknife_error(replicates: np.ndarray) -> float:
+    """The standard error of a score, from its values with each part of the rows left out in turn."""
+    if len(replicates) < 2 or not np.isfinite(replicates).all():
+        return np.nan
+    return float(np.sqrt((len(replicates) - 1) * replicates.var()))
 
 
 def are_counts(weights: np.ndarray) -> bool:
