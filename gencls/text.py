@@ -3,6 +3,8 @@
 import html
 import os
 import re
+from collections.abc import Container
+from itertools import chain, count
 from typing import IO, Any
 
 import pandas as pd
@@ -49,6 +51,13 @@ def for_latex(text: object) -> str:
 def for_matplotlib(text: object) -> str:
     """A matplotlib label in which dollar signs do not start mathematics."""
     return printable(text).replace("$", r"\$")
+
+
+def file_stem(text: object, taken: Container[str] = ()) -> str:
+    """A short name for a file or folder, of lower-case letters, digits and hyphens, that is not `taken`."""
+    stem = "-".join(re.findall(r"[^\W_]+", str(text).casefold()))[:60].rstrip("-") or "unnamed"
+    numbered = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(name for name in numbered if name not in taken)
 
 
 def for_spreadsheet(cell: Any) -> Any:

@@ -1,6 +1,5 @@
 """The result of `compare`."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,11 @@ from rich.console import Console, RenderableType
 
 from gencls.study.results import narrative, tables
 from gencls.study.results.display import WIDTH, ResultsView
+from gencls.study.results.files import results_folder, write_results
 from gencls.study.results.predictions import predictions_table
 from gencls.study.results.record import study_record
 from gencls.study.running.study import Study
-from gencls.text import for_html, write_csv, write_text
+from gencls.text import for_html, write_text
 
 
 class Comparison:
@@ -75,27 +75,21 @@ class Comparison:
         return self._view().latex()
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
-        """Write the CSV files, results.tex, record.json and report.html there. Returns their paths."""
-        from gencls.study.report.page import (
-            report_html,  # Only a report needs matplotlib, which is slow to load.
-        )
+        """Write the tables, record.json, report.html and its figures there. Returns the files' paths."""
+        # Only a report needs matplotlib, which is slow to load.
+        from gencls.study.report.gallery import Gallery
+        from gencls.study.report.one_set import report_html
 
-        folder = Path(directory)
-        if folder.exists() and not folder.is_dir():
-            raise NotADirectoryError(f"{folder} is a file. Give a folder to save the results in.")
-        folder.mkdir(parents=True, exist_ok=True)
-        frames = {"results.csv": self.table, "splits.csv": self.splits, "curves.csv": self.curves}
-        written = []
-        for name, frame in frames.items():
-            if frame is not None:
-                write_csv(frame, folder / name)
-                written.append(folder / name)
-            elif (folder / "record.json").exists():  # An earlier study's file would pass for this one's.
-                (folder / name).unlink(missing_ok=True)
-        write_text(self.to_latex(), folder / "results.tex")
-        write_text(json.dumps(self.record, indent=2) + "\n", folder / "record.json")
-        write_text(report_html(self), folder / "report.html")
-        return written + [folder / name for name in ("results.tex", "record.json", "report.html")]
+        folder, gallery = results_folder(directory), Gallery()
+        frames = {
+            "results.csv": self.table,
+            "splits.csv": self.splits,
+            "curves.csv": self.curves,
+            "predictions.csv": self.predictions,
+        }
+        written = write_results(folder, frames, {"results.tex": self.to_latex()}, self.record)
+        write_text(report_html(self, gallery), folder / "report.html")
+        return [*written, folder / "report.html", *gallery.save(folder / "figures")]
 
     def _view(self) -> ResultsView:
         return ResultsView(self.table, self.title, self.notes, self.rank_by, self.curves)

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from gencls.study.figures import style
+from gencls.study.figures.numbers import keep
 from gencls.study.options import one_of
 
 CRITERIA = ("bic", "icl", "aic")
@@ -27,6 +28,7 @@ def mixture_criteria(ranking: pd.DataFrame, criterion: str = "bic", *, ax: Axes 
     for index, kind in enumerate(types):
         own = ranking[ranking["covariance_type"] == kind].sort_values("n_components")
         handles += ax.plot(own["n_components"], own["value"], linewidth=1, markersize=4, **style.look(index))
+    keep(ax, ranking[["covariance_type", "n_components", criterion, "degenerate"]])
     best = ranking.iloc[0]
     ax.scatter(best["n_components"], best["value"], 170, facecolors="none", edgecolors="black", zorder=3)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

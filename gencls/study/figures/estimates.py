@@ -11,8 +11,10 @@ from matplotlib.ticker import FuncFormatter
 from gencls.estimators.access import fit_of
 from gencls.fitted.summary import summary_without_errors
 from gencls.study.figures import style
+from gencls.study.figures.numbers import keep
 from gencls.study.options import whole_number
 from gencls.study.rivals.named_priors import prior_name
+from gencls.study.rivals.pipelines import last_step
 from gencls.text import for_matplotlib
 
 LINEAR_SDS = 3  # Beyond this, a relative axis is logarithmic.
@@ -37,13 +39,27 @@ def estimates(
         most: How many entries to draw. If there are more, those on which the fits differ most.
     """
     most = whole_number("most", most, 1)
-    fits = _labelled(fits, model)
-    posteriors = [label for label, fit in fits.items() if fit.method == "bayes"]
-    if relative and not posteriors:
+    fits = labelled(fits, model)
+    if relative and all(fit.method != "bayes" for fit in fits.values()):
         raise ValueError("relative=True measures in posterior sds, so it needs a fit with method='bayes'.")
-    summaries = _aligned(
-        {label: summary_without_errors(fit_of(fit)) for label, fit in fits.items()}, parameter
-    )
+    return draw_estimates(fits, summaries_of(fits), parameter, relative=relative, most=most, ax=ax)
+
+
+def summaries_of(fits: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    return {label: summary_without_errors(fit_of(fit)) for label, fit in fits.items()}
+
+
+def draw_estimates(
+    fits: dict[str, Any],
+    summaries: dict[str, pd.DataFrame],
+    parameter: str | Sequence[str] | None,
+    *,
+    relative: bool,
+    most: int,
+    ax: Axes | None,
+) -> Axes:
+    posteriors = [label for label, fit in fits.items() if fit.method == "bayes"]
+    summaries = _aligned(summaries, parameter)
     reference = summaries[(posteriors or list(fits))[0]]
     points = pd.DataFrame({label: summary["estimate"] for label, summary in summaries.items()})
     unit = reference["std_error"] if posteriors else points.abs().max(axis=1)
@@ -67,6 +83,9 @@ def estimates(
         handles += ax.plot(value, height, linestyle="", markersize=4.5, zorder=3, **look)
         labels.append(label + (" (degenerate)" if fits[label].report_.degenerate else ""))
         farthest = max(farthest, value.abs().max())
+        ends = {"estimate": value, "lower": lower, "upper": upper}
+        ends = {f"{end}_in_sds": values for end, values in ends.items()} if relative else ends
+        keep(ax, pd.DataFrame({"fit": label, **ends}).reset_index())
     ax.set_yticks(range(len(rows)), [for_matplotlib(_entry_name(*row)) for row in rows], fontsize="small")
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_ylabel(
@@ -77,11 +96,42 @@ def estimates(
         ax.axvline(0, color=style.GUIDE, linewidth=0.8, zorder=0)
     if relative and farthest > 4 * LINEAR_SDS:
         _log_tails(ax, farthest)
+    if not relative:
+        _make_readable(ax, reference.loc[rows], (posteriors or list(fits))[0])
     ax.grid(axis="y", color="#e6e6e6", linewidth=0.6)
     ax.set_axisbelow(True)
     # A wide legend overhangs on the left, where the entries' names have made room.
     style.legend(ax, handles, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
     return ax
+
+
+def _make_readable(ax: Axes, reference: pd.DataFrame, label: str) -> None:
+    """Entries in different units share the axis, so one fit's values are also written beside it."""
+    beside = ax.secondary_yaxis("right")
+    ends = reference[["estimate", "lower", "upper"]].to_numpy()
+    beside.set_ticks(range(len(ends)), [_interval(*entry) for entry in ends], fontsize="small")
+    beside.set_ylabel(for_matplotlib(label), fontsize="small")
+    beside.tick_params(length=0)
+    beside.spines[:].set_visible(False)
+    sizes = np.abs(ends[np.isfinite(ends[:, 0]) & (ends[:, 0] != 0), 0])
+    reach = max(map(abs, ax.get_xlim()))
+    if len(sizes) and reach > 30 * np.quantile(sizes, 0.25):
+        linear = 10 ** np.ceil(np.log10(np.quantile(sizes, 0.25)))
+        ax.set_xscale("symlog", linthresh=linear, linscale=max(1, np.log10(reach / linear) / 3))
+        ax.xaxis.get_major_locator().set_params(numticks=7)
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.set_xlabel(f"Estimate (log scale beyond ±{linear:g})")
+    low, high = ax.get_xlim()
+    if low < 0 < high:
+        ax.axvline(0, color=style.GUIDE, linewidth=0.8, zorder=0)
+
+
+def _interval(estimate: float, lower: float, upper: float) -> str:
+    """With digits enough to tell the ends apart."""
+    if not 0 < upper - lower < np.inf:
+        return f"{estimate:.4g}"
+    digits = int(np.clip(np.log10(max(abs(lower), abs(upper)) / (upper - lower)) + 3, 3, 9))
+    return f"{estimate:.{digits}g} [{lower:.{digits}g}, {upper:.{digits}g}]"
 
 
 def _log_tails(ax: Axes, farthest: float) -> None:
@@ -94,14 +144,14 @@ def _log_tails(ax: Axes, farthest: float) -> None:
     ax.set_xlabel(f"{ax.get_xlabel()} (log scale beyond ±{LINEAR_SDS})")
 
 
-def _labelled(fits: Any, model: str | None) -> dict[str, Any]:
+def labelled(fits: Any, model: str | None) -> dict[str, Any]:
     if hasattr(fits, "fits"):
         known = list(dict.fromkeys(key[0] for key in fits.fits))
         model = known[0] if model is None and len(known) == 1 else model
         if model not in known:
             raise ValueError(f"Say which model to draw: model= must be one of {known}, not {model!r}.")
         return {
-            style.series_name(*key, with_model=False): fit
+            style.series_name(*key, with_model=False): last_step(fit)
             for key, fit in fits.fits.items()
             if key[0] == model
         }
@@ -113,13 +163,13 @@ def _labelled(fits: Any, model: str | None) -> dict[str, Any]:
     if isinstance(fits, Mapping):
         return {str(label): fit for label, fit in fits.items()}
     several = len({type(fit) for fit in listed}) > 1
-    labelled = {}
+    named = {}
     for fit in listed:
         prior = "none" if getattr(fit, "prior_", None) is None else prior_name(fit.prior_)
-        labelled[style.series_name(type(fit).__name__, fit.method, prior, with_model=several)] = fit
-    if len(labelled) < len(listed):
+        named[style.series_name(type(fit).__name__, fit.method, prior, with_model=several)] = fit
+    if len(named) < len(listed):
         raise ValueError("Two of these fits share a method and a prior. Name them in a dict.")
-    return labelled
+    return named
 
 
 def _aligned(summaries: dict[str, pd.DataFrame], parameter: Any) -> dict[str, pd.DataFrame]:

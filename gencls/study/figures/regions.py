@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
@@ -16,6 +17,7 @@ from gencls.estimators.access import fit_of
 from gencls.estimators.base import Estimator
 from gencls.study.design.dataset import UNLABELLED, label_codes
 from gencls.study.figures import style
+from gencls.study.figures.numbers import keep
 from gencls.study.options import whole_number
 from gencls.text import for_matplotlib
 
@@ -25,7 +27,8 @@ INK = "#222222"
 def decision_regions(estimator: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Where each class is predicted, with the ellipse that holds 95% of each class or component.
 
-    `estimator` was fitted to two numeric features. `X` (n, 2) is drawn as points, coloured by `y` (n,).
+    `estimator` was fitted to two numeric features. `X` (n, 2) is drawn as points, coloured by `y` (n,)
+    or, for a mixture without `y`, by their likeliest component.
     """
     plane = _Plane.around(estimator, X, y, resolution=240)
     scores = plane.on_grid(estimator.predict_log_proba(plane.grid))
@@ -98,6 +101,7 @@ class _Plane:
         warn_of_row_order(X, y)
         if not hasattr(estimator, "classes_"):
             classes = [f"component {index}" for index in classes]
+            codes = estimator.predict(X) if y is None else codes
         complete = np.isfinite(points).all(axis=1)
         if not complete.any():
             raise ValueError("X has no row with both features, so there is nothing to draw.")
@@ -126,6 +130,8 @@ class _Plane:
             ax.scatter(x[self.codes == index], y[self.codes == index], **own, **look)
             handles.append(Line2D([], [], linestyle="", **own))
             labels.append(label)
+        named = np.array([*self.classes, None], dtype=object)[np.where(unlabelled, -1, self.codes)]
+        keep(ax, pd.DataFrame({"x": x, "y": y, "class": named}))
         ax.set(xlim=self.xs[[0, -1]], ylim=self.ys[[0, -1]])
         ax.set(xlabel=for_matplotlib(self.names[0]), ylabel=for_matplotlib(self.names[1]))
         style.legend(ax, [*handles, *keys.values()], [*labels, *keys])

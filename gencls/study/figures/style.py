@@ -13,7 +13,10 @@ from gencls.text import for_matplotlib
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 # Eleven markers against eight colours: no pair repeats for 88 series.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "h", "*")
+DASHES = ("-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 3)))
 GUIDE = "#777777"
+METHOD_NAMES = {"mle": "MLE", "map": "MAP", "bayes": "Bayes"}
+KEYS = ["model", "method", "prior"]
 
 
 def colour(index: int) -> str:
@@ -32,6 +35,27 @@ def series_looks(names: Iterable[str]) -> list[dict[str, Any]]:
     if not reserved.keys() & methods:
         spare = count()
     return [look(reserved.pop(method) if method in reserved else next(spare)) for method in methods]
+
+
+def line_looks(named: dict[str, pd.DataFrame], table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A look for each series of a comparison. Among several models, a model's colour follows `table`."""
+    keys = [tuple(rows[KEYS].iloc[0]) for rows in named.values()]
+    models = [key[0] for key in keys]
+    if len(set(models)) == 1:
+        # Differing dashes let a curve show through one that lies on it.
+        return [own | dashes(index) for index, own in enumerate(series_looks(named))]
+    order = table["model"].unique().tolist()
+    return [look(order.index(model)) | dashes(models[:at].count(model)) for at, model in enumerate(models)]
+
+
+def dashes(index: int) -> dict[str, Any]:
+    return {"linestyle": DASHES[index % len(DASHES)]}
+
+
+def short(name: object, most: int = 28) -> str:
+    """A name cut in the middle, so that it leaves room for the figure."""
+    text = str(name)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.6)) -> Axes:
@@ -53,22 +77,24 @@ def legend(ax: Axes, handles: list[Any], labels: Iterable[object], **options: An
 def series_name(model: str, method: str, prior: str, *, with_model: bool = True) -> str:
     if method == "baseline":
         return model
-    name = {"mle": "MLE", "map": "MAP", "bayes": "Bayes"}[method] + ("" if prior == "none" else f", {prior}")
+    name = METHOD_NAMES[method] + ("" if prior == "none" else f", {prior}")
     return f"{model} {name}" if with_model else name
 
 
-def series(frame: pd.DataFrame, model: Any, method: Any) -> tuple[dict[str, pd.DataFrame], str]:
-    """The chosen rows of a comparison's frame, by series name, and a title if they share a model."""
-    for key, wanted in (("model", model), ("method", method)):
+def chosen(frame: pd.DataFrame, model: Any, method: Any, prior: Any = None) -> pd.DataFrame:
+    """The lines of a comparison's frame with these keys. Each is a name, a list, or None for all."""
+    for key, wanted in zip(KEYS, (model, method, prior), strict=True):
         if wanted is not None:
-            wanted, known = (
-                [wanted] if isinstance(wanted, str) else list(wanted),
-                frame[key].unique().tolist(),
-            )
+            wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+            known = frame[key].unique().tolist()
             if not wanted or set(wanted) - set(known):
                 raise ValueError(f"Cannot draw the {key} {wanted}. Choose from {known}.")
             frame = frame[frame[key].isin(wanted)]
+    return frame
+
+
+def series(frame: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], str]:
+    """The lines of a comparison's frame by series name, and a title if they share a model."""
     several = frame["model"].nunique() > 1
-    groups = frame.groupby(["model", "method", "prior"], sort=False)
-    named = {series_name(*key, with_model=several): rows for key, rows in groups}
+    named = {series_name(*key, with_model=several): rows for key, rows in frame.groupby(KEYS, sort=False)}
     return named, "" if several else for_matplotlib(frame["model"].iloc[0])

@@ -114,7 +114,7 @@ class ResultsView:
         cells = self.cells.drop(columns="time")
         alignment = "".join("l" if name in TEXT_COLUMNS else "r" for name in cells)
         lines = ["% Needs \\usepackage{booktabs}.", f"\\begin{{tabular}}{{{alignment}}}", "\\toprule"]
-        lines += [" & ".join(cells.columns) + r" \\", "\\midrule"]
+        lines += [" & ".join(map(for_latex, cells.columns)) + r" \\", "\\midrule"]
         for index, (_, row) in enumerate(cells.iterrows()):
             if index and self.starts_group[index]:
                 lines.append("\\addlinespace")

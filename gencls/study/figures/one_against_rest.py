@@ -1,0 +1,118 @@
+"""Which of a comparison's held-out predictions a figure by class draws."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gencls.study.figures import style
+from gencls.study.results.predictions import probability_column
+from gencls.study.scoring.scorers import as_loss
+from gencls.text import for_matplotlib
+
+if TYPE_CHECKING:
+    from gencls.study.comparison import Comparison
+
+Names = str | Sequence[str] | None
+MOST_CLASSES_DRAWN = len(style.COLOURS)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One class against the rest, in one row of a comparison, pooled over the splits."""
+
+    name: str
+    look: dict[str, Any]
+    keys: dict[str, Any]
+    is_member: np.ndarray
+    probability: np.ndarray
+    weights: np.ndarray
+    repeats: int
+
+
+def held_out(
+    comparison: "Comparison", choice: tuple[Names, Names, Names], *, with_probabilities: bool
+) -> tuple[pd.DataFrame, dict[tuple[str, ...], pd.DataFrame]]:
+    """The chosen rows of the table that have predictions, best first, and those predictions by key."""
+    classes = getattr(comparison, "classes", None)
+    if classes is None:
+        raise ValueError("This figure needs the result of compare(X, y), with classes to predict.")
+    table, lines = style.chosen(comparison.table, *choice), comparison.predictions
+    if with_probabilities:
+        lines = lines[lines[probability_column(classes[0])].notna()]
+    lines = lines.merge(table[style.KEYS])
+    said = dict(iter(lines.assign(weight=lines.get("weight", 1.0)).groupby(style.KEYS, sort=False)))
+    table = table[[key in said for key in keys_of(table)]]
+    if table.empty:
+        what = "probabilities" if with_probabilities else "predictions"
+        raise ValueError(f"None of these rows of the comparison gave {what}, so there is nothing to draw.")
+    rank_by = comparison.rank_by
+    return table.sort_values(rank_by, key=lambda scores: as_loss(rank_by, scores), kind="stable"), said
+
+
+def keys_of(table: pd.DataFrame) -> list[tuple[str, ...]]:
+    return list(table[style.KEYS].itertuples(index=False, name=None))
+
+
+def caveat(row: pd.Series) -> str:
+    return " (some fits failed)" if row["status"] == "failed" else ""
+
+
+def contests(
+    comparison: "Comparison",
+    label: Any,
+    choice: tuple[Names, Names, Names],
+    merit: Callable[[Contest], float],
+) -> tuple[list[Contest], str]:
+    """The curves to draw, and a title. Of very many classes, those of least `merit`."""
+    table, said = held_out(comparison, choice, with_probabilities=True)
+    classes = comparison.classes or []
+    if label is not None and label not in classes:
+        raise ValueError(f"Cannot draw the class {label!r}. Choose from {classes}.")
+    if label is None and len(classes) > 2:
+        return _of_each_class(table.iloc[0], said[keys_of(table)[0]], classes, merit)
+    label = classes[1 if label is None else classes.index(label)]
+    if table["model"].nunique() > 1:
+        table = table.drop_duplicates("model")
+    named, model = style.series(table.sort_index())
+    drawn = [
+        _contest(name + caveat(row.iloc[0]), look, said[keys_of(row)[0]], label)
+        for (name, row), look in zip(named.items(), style.line_looks(named, comparison.table), strict=True)
+    ]
+    return _two_sided(drawn), f"{model}{': ' if model else ''}class {for_matplotlib(style.short(label))}"
+
+
+def _of_each_class(
+    row: pd.Series, lines: pd.DataFrame, classes: list[Any], merit: Callable[[Contest], float]
+) -> tuple[list[Contest], str]:
+    drawn = _two_sided(
+        [_contest(style.short(label), style.look(at), lines, label) for at, label in enumerate(classes)]
+    )
+    title = for_matplotlib(style.series_name(*row[style.KEYS])) + caveat(row)
+    if len(classes) > MOST_CLASSES_DRAWN:
+        worst = sorted(drawn, key=merit)[:MOST_CLASSES_DRAWN]
+        drawn = [replace(contest, look=style.look(at)) for at, contest in enumerate(worst)]
+        title += f"\nthe {len(drawn)} worst of {len(classes)} classes"
+    return drawn, title
+
+
+def _contest(name: str, look: dict[str, Any], lines: pd.DataFrame, label: Any) -> Contest:
+    return Contest(
+        name,
+        look,
+        {**lines[style.KEYS].iloc[0], "class": label},
+        (lines["y"] == label).to_numpy(),
+        lines[probability_column(label)].to_numpy(),
+        lines["weight"].to_numpy(),
+        lines["repeat"].nunique(),
+    )
+
+
+def _two_sided(drawn: list[Contest]) -> list[Contest]:
+    """A class with no held-out row, or with all of them, has no curve."""
+    kept = [one for one in drawn if one.weights[one.is_member].any() and one.weights[~one.is_member].any()]
+    if not kept:
+        raise ValueError("A curve needs held-out rows both of the class and of another. There are none.")
+    return kept
