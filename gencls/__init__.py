@@ -22,8 +22,10 @@ if _TYPE_CHECKING:
     from gencls.fitted.boundary import Boundary
     from gencls.result import Report
     from gencls.study.compare import compare
+    from gencls.study.compare_many import compare_many
     from gencls.study.comparison import Comparison
     from gencls.study.learning_curve import learning_curve
+    from gencls.study.multi_comparison import MultiComparison
     from gencls.study.ranking import rank_mixtures
     from gencls.study.verify import Verification, verify
 
@@ -39,11 +41,13 @@ __all__ = [
     "GaussianNB",
     "LogisticRegression",
     "MixtureDiscriminant",
+    "MultiComparison",
     "NaiveBayes",
     "Pool",
     "Report",
     "Verification",
     "compare",
+    "compare_many",
     "learning_curve",
     "leave_one_out",
     "load",
@@ -75,7 +79,9 @@ _HOMES = {
     "exceptions": ["DegenerateFitWarning"],
     "result": ["Report"],
     "study.compare": ["compare"],
+    "study.compare_many": ["compare_many"],
     "study.comparison": ["Comparison"],
+    "study.multi_comparison": ["MultiComparison"],
     "study.learning_curve": ["learning_curve"],
     "study.ranking": ["rank_mixtures"],
     "study.verify": ["Verification", "verify"],

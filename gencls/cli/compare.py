@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,22 +11,19 @@ from typer import BadParameter, Exit, Option
 
 import gencls
 from gencls.cli import known, options, settings
-from gencls.cli.options import Columns, Data, Reading, Sampling, Seed, choices, numbers, several
+from gencls.cli.data_sets import DataSet, open_set, open_sets
+from gencls.cli.options import Reading, Sampling, Seed, choices, numbers, several
 from gencls.cli.output import check_destination, show, tell
 from gencls.cli.priors import PriorSettings, refuse_prior_without_use, study_priors
-from gencls.cli.rows import open_rows, open_test_rows
-from gencls.cli.terms import Terms, speaking
-
-RESULT_TABLES = ("results.csv", "splits.csv", "curves.csv")
 
 
 def compare(
-    data: Data,
+    data: options.DataSets,
     *,
-    columns: Columns,
+    columns: options.StudyColumns,
     out: Annotated[
         str | None,
-        Option("--out", "-o", metavar="DIR", help="Also write CSV, LaTeX, a record and report.html here."),
+        Option("--out", "-o", metavar="DIR", help="Also write CSV, LaTeX, figures and report.html here."),
     ] = None,
     model: options.Models = None,
     method: Annotated[list[str] | None, several("--method", "NAME", "mle, map, bayes. Default: all.")] = None,
@@ -46,6 +44,13 @@ def compare(
     ] = None,
     repeats: Annotated[int, Option(metavar="N", min=1, help="Reshuffle the folds this many times.")] = 1,
     test: Annotated[str | None, Option(metavar="FILE", help="Score on this file instead of folds.")] = None,
+    scoring: Annotated[
+        list[str] | None,
+        several("--scoring", "NAME", "More scores, by scikit-learn's names: roc_auc, balanced_accuracy..."),
+    ] = None,
+    rank_by: Annotated[
+        str | None, Option(metavar="NAME", help="The score that chooses the best row. Default: log_loss.")
+    ] = None,
     train_sizes: Annotated[
         list[str] | None,
         several("--train-sizes", "N", "Learning curves at these numbers of rows, or fractions like 0.25."),
@@ -77,6 +82,7 @@ def compare(
     Fits each model by MLE, by MAP (under the Gaussian prior and under its default) and by Bayes, on the
     same folds. Log-loss, Brier score and calibration error (ECE) are better when lower; "vs best" is the
     paired difference in log-loss, with its standard error. Mixtures are ranked by held-out log density.
+    Several data sets get one table, with mean ranks and a test of them.
 
     Bayes takes the most time where it needs a sampler: for lr, for lda and qda with missing cells, and
     for every model once a label is missing. For a first look, use --method mle,map.
@@ -86,6 +92,8 @@ def compare(
       gencls compare wine
       gencls compare my.csv --target class --drop id --out results
       gencls compare train.csv --target class --test test.csv --model lda,qda
+      gencls compare my.csv --target class --group patient --rank-by roc_auc
+      gencls compare iris wine penguins --method map --out study
       gencls compare iris --method map --lam 0.01,0.1,1,10
       gencls compare wine --model lr,gnb --train-sizes 15,30,60,120 --out curves
       gencls compare iris --model lda,mda --df none,auto --components 2,3
@@ -99,7 +107,7 @@ def compare(
     methods = choices("--method", method, options.METHODS)
     refuse_prior_without_use(methods, prior, lam)
     if out is not None:
-        _check_folder(out, data, test)
+        _check_folder(out, *data, test)
     shapes = choices("--covariance-type", covariance_type, [*known.covariance_types(), "all"])
     settings.refuse_without_owner(models, df=df, members=members)
     is_for_qda = "qda" in models and "mda" not in models
@@ -107,6 +115,10 @@ def compare(
         "models": _variants(models, shapes * is_for_qda, options.split(df), members) or None,
         "generative_weight": numbers("--generative-weight", generative_weight) or None,
         "folds": _folds(folds),
+        "repeats": repeats,
+        "random_state": seed,
+        "scoring": options.split(scoring) or None,
+        "rank_by": rank_by,
         "methods": methods or None,
         "train_sizes": numbers("--train-sizes", train_sizes) or None,
         "n_components": numbers("--components", components) or None,
@@ -117,23 +129,48 @@ def compare(
         name = options.choice("--sampler", sampler or "nuts", known.samplers())
         study["sampler"] = settings.make_solver(name, sampling, descent)
 
-    rows = open_rows(data, columns, reading, needs_target=models != ["gmm"] if models else not components)
-    X, y, weights = whole = rows.whole()
-    terms = Terms(rows.lines_of(whole))
-    if test is not None:
-        test_rows = open_test_rows(test, X, y, columns, reading)
-        study["test"] = test_rows.whole()
-        terms = Terms(terms.lines, test_rows.lines_of(study["test"]))
+    needs_target = models != ["gmm"] if models else not components
+    if len(data) == 1:
+        _on_one(open_set(data[0], columns, reading, needs_target=needs_target, test=test), study, out)
+    elif test is None:
+        _on_several(open_sets(data, columns, reading, needs_target=needs_target), study, out)
+    else:
+        raise ValueError("--test goes with one data set. Compare each training file with its own test file.")
+
+
+def _on_one(data: DataSet, study: dict[str, Any], out: str | None) -> None:
     settings.use_compile_cache()
-    with speaking(terms):
-        study |= {"repeats": repeats, "random_state": seed, "name": rows.name}
-        comparison = gencls.compare(X, y, sample_weight=weights, **study)
+    comparison = data.compare(study)
     show(comparison)
     if out is not None:
-        tell(f"Wrote {', '.join(path.name for path in comparison.save(out))} to {out}.")
-    elif train_sizes:
+        written = [path.name for path in comparison.save(out) if path.parent == Path(out)]
+        tell(f"Wrote {', '.join(written)} and the figures to {out}.")
+    elif study["train_sizes"]:
         tell("Add --out DIR to keep the learning curves, in curves.csv and report.html.")
     if (comparison.table["status"] == "failed").all():
+        raise Exit(1)
+
+
+def _on_several(sets: dict[str, DataSet | Exception], study: dict[str, Any], out: str | None) -> None:
+    from gencls.study.compare_many import Keeper, compare_each
+
+    def run(name: str, place: int) -> "gencls.Comparison":
+        if isinstance(data := sets[name], Exception):
+            raise data
+        tell(f"Comparing on {name} ({place} of {len(sets)}).")
+        return data.compare(study | {"name": name})
+
+    settings.use_compile_cache()
+    keeper = Keeper(out)
+    result = compare_each({name: partial(run, name, place) for place, name in enumerate(sets, 1)}, keeper)
+    show(result)
+    if keeper.error is not None:
+        raise keeper.error
+    if out is not None:
+        tell(f"Wrote results.csv, ranks.csv, results.tex, report.html and each set's own results to {out}.")
+    if result.unfinished:
+        raise KeyboardInterrupt
+    if result.failures:
         raise Exit(1)
 
 
@@ -171,5 +208,11 @@ def _check_folder(out: str, *inputs: str | None) -> None:
     if not os.access(nearest, os.W_OK):
         raise PermissionError(f"Cannot write in {nearest}: permission denied; choose another --out.")
     if folder.is_dir():
-        for name in RESULT_TABLES:
+        from gencls.study.results.files import TABLES
+
+        for name in TABLES:
             check_destination(str(folder / name), *inputs)
+        for source in filter(None, inputs):
+            path = Path(source).resolve()
+            if path.name in TABLES and path.parent.parent == folder.resolve() / "sets":
+                raise ValueError(f"Writing to {out} could replace the input {source}; choose another --out.")

@@ -33,10 +33,13 @@ def open_data(data: str, reading: Reading, expected: Sequence[object]) -> tuple[
     return Table.from_frame(X.join(y), data), str(y.name)
 
 
+def column_names(table: Table, values: list[str] | None) -> list[str]:
+    """The names in a list with commas, unless a column's name itself has the comma."""
+    return [name for value in values or () for name in ([value] if table.has(value) else split([value]))]
+
+
 def find_columns(table: Table, values: list[str] | None) -> list[str]:
-    """Columns from a list with commas, unless a name itself has the comma."""
-    names = (name for value in values or () for name in ([value] if table.has(value) else split([value])))
-    return [table.find(name) for name in names]
+    return [table.find(name) for name in column_names(table, values)]
 
 
 def refuse_missing_cells(table: Table, X: pd.DataFrame) -> None:

@@ -34,13 +34,9 @@ PRIOR_HELP = (
     "with lam from the data), jeffreys, lasso, horseshoe or independent."
 )
 
-Data = Annotated[
-    str,
-    Argument(
-        metavar="DATA",
-        help="A CSV, TSV, ARFF, Parquet or xlsx file, or iris, wine, breast_cancer, digits or penguins.",
-    ),
-]
+DATA_HELP = "A CSV, TSV, ARFF, Parquet or xlsx file, or iris, wine, breast_cancer, digits or penguins."
+Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
+DataSets = Annotated[list[str], Argument(metavar="DATA...", help=f"{DATA_HELP} Or several.")]
 ModelFile = Annotated[str, Argument(metavar="FILE", help="A model saved by `gencls fit`.")]
 CsvOut = Annotated[
     str | None, Option("--out", "-o", metavar="FILE", help="Write the CSV here, not to stdout.")
@@ -77,6 +73,16 @@ Members = Annotated[
 Prior = Annotated[str | None, Option(metavar="NAME", help=PRIOR_HELP)]
 
 
+Drop = Annotated[list[str] | None, several("--drop", "COL", "Leave out columns such as IDs.")]
+Categorical = Annotated[
+    list[str] | None,
+    several("--categorical", "COL", "Columns whose values are levels, whatever they look like."),
+]
+Weight = Annotated[
+    str | None, Option(metavar="COL", help="A column of row weights; weight k counts as k copies.")
+]
+
+
 @dataclass(frozen=True)
 class Columns:
     """The part that each column plays."""
@@ -84,13 +90,28 @@ class Columns:
     target: Annotated[
         str | None, Option(metavar="COL", help="The column of classes. An empty cell is an unlabelled row.")
     ] = None
-    drop: Annotated[list[str] | None, several("--drop", "COL", "Leave out columns such as IDs.")] = None
-    categorical: Annotated[
+    drop: Drop = None
+    categorical: Categorical = None
+    weight: Weight = None
+
+
+@dataclass(frozen=True)
+class StudyColumns:
+    """The part that each column plays, in one data set or several."""
+
+    target: Annotated[
         list[str] | None,
-        several("--categorical", "COL", "Columns whose values are levels, whatever they look like."),
+        Option(
+            metavar="COL",
+            help="The column of classes. An empty cell is an unlabelled row. With several files, give it "
+            "once for all, or once for each in order.",
+        ),
     ] = None
-    weight: Annotated[
-        str | None, Option(metavar="COL", help="A column of row weights; weight k counts as k copies.")
+    drop: Drop = None
+    categorical: Categorical = None
+    weight: Weight = None
+    group: Annotated[
+        str | None, Option(metavar="COL", help="A column such as patient or site. No fold splits a group.")
     ] = None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -118,15 +118,24 @@ class Rows:
 def open_rows(
     data: str, columns: Columns, reading: Reading, needs_target: bool, needs_every_cell: bool = False
 ) -> Rows:
+    table, own_target = open_data(data, reading, columns_named(columns))
+    columns = replace(columns, target=columns.target or own_target)
+    return rows_of(table, data, columns, needs_target, needs_every_cell)
+
+
+def columns_named(columns: Columns) -> list[str]:
+    named = [columns.target, columns.weight, *split(columns.drop), *split(columns.categorical)]
+    return [name for name in named if name is not None]
+
+
+def rows_of(
+    table: Table, data: str, columns: Columns, needs_target: bool, needs_every_cell: bool = False
+) -> Rows:
     """Rows to fit on. Where no target is needed, one that is named is still kept out of the features."""
     from gencls.data.files import Readers
     from gencls.data.files.names import list_names
 
-    named = [columns.target, columns.weight, *split(columns.drop), *split(columns.categorical)]
-    table, own_target = open_data(data, reading, [name for name in named if name is not None])
-    target, weight = (
-        None if name is None else table.find(name) for name in (columns.target or own_target, columns.weight)
-    )
+    target, weight = (None if name is None else table.find(name) for name in (columns.target, columns.weight))
     if target is None and needs_target:
         raise ValueError(f"Name the column of classes with --target; {data} has {list_names(table.names)}.")
     drop, categorical = find_columns(table, columns.drop), find_columns(table, columns.categorical)

@@ -14,6 +14,7 @@ _OPTIONS = {
     "max_iter": "steps",
     "random_state": "seed",
     "sample_weight": "weight",
+    "groups": "group",
     "families": "family",
     "priors": "prior",
 }

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 
 from gencls.study.results import narrative, tables
-from gencls.study.results.display import WIDTH, ResultsView
+from gencls.study.results.display import ResultsView, in_notebook, plain_text
 from gencls.study.results.files import results_folder, write_results
 from gencls.study.results.predictions import predictions_table
 from gencls.study.results.record import study_record
 from gencls.study.running.study import Study
-from gencls.text import for_html, write_text
+from gencls.text import write_text
 
 
 class Comparison:
@@ -98,12 +98,7 @@ class Comparison:
         return self._view()
 
     def __repr__(self) -> str:
-        console = Console(width=WIDTH, color_system=None, force_jupyter=False)
-        with console.capture() as captured:
-            console.print(self)
-        return "\n".join(line.rstrip() for line in captured.get().splitlines())
+        return plain_text(self._view())
 
     def _repr_html_(self) -> str:
-        # The class keeps a notebook's MathJax away from dollar signs in names.
-        heading = f"<p><strong>{for_html(self.title)}</strong></p>\n"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{self._view().html()}</div>'
+        return in_notebook(self.title, self._view().html())

@@ -11,6 +11,7 @@ from gencls.study.figures import style
 from gencls.study.figures.numbers import keep
 from gencls.study.figures.one_against_rest import Contest, Names, contests
 from gencls.study.options import whole_number
+from gencls.study.results.tables import KEYS
 from gencls.study.scoring.metrics import calibration_bins
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def reliability(
         bins = _merged(fine, fewest_rows)
         lowest = min(lowest, bins["confidence"].min(), bins["accuracy"].min())
         handles.append(_draw(ax, bins, look))
-        keep(ax, pd.DataFrame({**fine[style.KEYS].iloc[0], **bins}))
+        keep(ax, pd.DataFrame({**fine[KEYS].iloc[0], **bins}))
     span = (min(0.5, np.floor(10 * lowest) / 10) - 0.02, 1.04)
     ax.set(xlim=span, ylim=span, title=title)
     ax.set(xlabel="Probability of the predicted class", ylabel="Share of predictions that were right")

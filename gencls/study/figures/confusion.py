@@ -1,6 +1,6 @@
 """The figure of which classes are mistaken for which."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from gencls.study.figures import style
 from gencls.study.figures.numbers import keep
 from gencls.study.figures.one_against_rest import Names, caveat, held_out, keys_of
 from gencls.study.results.predictions import probability_column
+from gencls.study.results.tables import KEYS
 from gencls.text import for_matplotlib
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def confusion_matrix(
     ax.set_title(title + (f", {repeats} repeats summed" if repeats > 1 else ""))
     pairs = {"true": np.repeat(classes, n_classes), "predicted": np.tile(classes, n_classes)}
     drawn = pairs | {"count": counts.ravel(), "share": shares.ravel()}
-    keep(ax, pd.DataFrame(dict(zip(style.KEYS, key, strict=True)) | drawn))
+    keep(ax, pd.DataFrame(dict(zip(KEYS, key, strict=True)) | drawn))
     return ax
 
 
@@ -74,7 +75,7 @@ def _name_classes(ax: Axes, classes: pd.Index) -> None:
     names = [for_matplotlib(style.short(label, 18)) for label in classes[at]]
     size = "small" if len(at) <= 16 else "xx-small"
     is_crowded = len(names) * max(map(len, names)) > 32
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(at, names, fontsize=size, **slant)
     ax.set_yticks(at, names, fontsize=size)
     ax.tick_params(length=0)

@@ -118,7 +118,8 @@ def _make_readable(ax: Axes, reference: pd.DataFrame, label: str) -> None:
     if len(sizes) and reach > 30 * np.quantile(sizes, 0.25):
         linear = 10 ** np.ceil(np.log10(np.quantile(sizes, 0.25)))
         ax.set_xscale("symlog", linthresh=linear, linscale=max(1, np.log10(reach / linear) / 3))
-        ax.xaxis.get_major_locator().set_params(numticks=7)
+        ax.locator_params(axis="x", numticks=7)
+        ax.autoscale_view(scaley=False)
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.set_xlabel(f"Estimate (log scale beyond ±{linear:g})")
     low, high = ax.get_xlim()

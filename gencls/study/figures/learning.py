@@ -12,6 +12,7 @@ from gencls.study.figures.numbers import keep
 from gencls.study.figures.one_against_rest import Names
 from gencls.study.options import one_of
 from gencls.study.results.display import scorers_in
+from gencls.study.results.tables import KEYS
 from gencls.text import for_matplotlib
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def draw_curves(
 ) -> Axes:
     """Draw `curves` on a scale that holds `scaled_to`, so that several panels can share it."""
     named, title = style.series(curves)
-    ax, handles, labels = style.axes(ax), [], []
+    ax, handles, labels = style.axes(ax, (8.4, 4.4)), [], []
     ceiling = _ceiling(comparison, score, scaled_to[score])
     for (name, rows), look in zip(named.items(), style.line_looks(named, comparison.table), strict=True):
         values, error = _finite(rows, score)
@@ -65,7 +66,7 @@ def draw_curves(
         hidden = {"failed or infinite": values.isna().sum(), "above the figure": (values > ceiling).sum()}
         missing = ", ".join(f"{count} {why}" for why, count in hidden.items() if count)
         labels.append(f"{name} ({missing})" if missing else name)
-        keep(ax, rows.filter([*style.KEYS, "n_train", score, f"{score}_se", "status"]))
+        keep(ax, rows.filter([*KEYS, "n_train", score, f"{score}_se", "status"]))
     values, error = _finite(scaled_to, score)
     shown = values <= ceiling
     _scale_scores(ax, score, values[shown].to_numpy(), error[shown].fillna(0).to_numpy(), ceiling)
@@ -76,7 +77,7 @@ def draw_curves(
     ax.xaxis.set_minor_locator(NullLocator())
     ylabel = SCORE_NAMES.get(score, f"Held-out {for_matplotlib(score)}")
     ax.set(xlabel="Training rows", ylabel=ylabel, title=title)
-    style.legend(ax, handles, labels)
+    style.legend(ax, handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 

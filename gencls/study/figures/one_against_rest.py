@@ -9,6 +9,7 @@ import pandas as pd
 
 from gencls.study.figures import style
 from gencls.study.results.predictions import probability_column
+from gencls.study.results.tables import KEYS
 from gencls.study.scoring.scorers import as_loss
 from gencls.text import for_matplotlib
 
@@ -42,8 +43,8 @@ def held_out(
     table, lines = style.chosen(comparison.table, *choice), comparison.predictions
     if with_probabilities:
         lines = lines[lines[probability_column(classes[0])].notna()]
-    lines = lines.merge(table[style.KEYS])
-    said = dict(iter(lines.assign(weight=lines.get("weight", 1.0)).groupby(style.KEYS, sort=False)))
+    lines = lines.merge(table[KEYS])
+    said = dict(iter(lines.assign(weight=lines.get("weight", 1.0)).groupby(KEYS, sort=False)))
     table = table[[key in said for key in keys_of(table)]]
     if table.empty:
         what = "probabilities" if with_probabilities else "predictions"
@@ -53,7 +54,7 @@ def held_out(
 
 
 def keys_of(table: pd.DataFrame) -> list[tuple[str, ...]]:
-    return list(table[style.KEYS].itertuples(index=False, name=None))
+    return list(table[KEYS].itertuples(index=False, name=None))
 
 
 def caveat(row: pd.Series) -> str:
@@ -90,7 +91,7 @@ def _of_each_class(
     drawn = _two_sided(
         [_contest(style.short(label), style.look(at), lines, label) for at, label in enumerate(classes)]
     )
-    title = for_matplotlib(style.series_name(*row[style.KEYS])) + caveat(row)
+    title = for_matplotlib(style.series_name(*row[KEYS])) + caveat(row)
     if len(classes) > MOST_CLASSES_DRAWN:
         worst = sorted(drawn, key=merit)[:MOST_CLASSES_DRAWN]
         drawn = [replace(contest, look=style.look(at)) for at, contest in enumerate(worst)]
@@ -102,7 +103,7 @@ def _contest(name: str, look: dict[str, Any], lines: pd.DataFrame, label: Any) -
     return Contest(
         name,
         look,
-        {**lines[style.KEYS].iloc[0], "class": label},
+        {**lines[KEYS].iloc[0], "class": label},
         (lines["y"] == label).to_numpy(),
         lines[probability_column(label)].to_numpy(),
         lines["weight"].to_numpy(),

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gencls.study.results.tables import KEYS
 from gencls.text import for_matplotlib
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -16,7 +17,6 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "h", "*")
 DASHES = ("-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 3)))
 GUIDE = "#777777"
 METHOD_NAMES = {"mle": "MLE", "map": "MAP", "bayes": "Bayes"}
-KEYS = ["model", "method", "prior"]
 
 
 def colour(index: int) -> str:

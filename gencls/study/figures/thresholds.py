@@ -89,5 +89,5 @@ def _draw(ax: Axes, contest: Contest, points: pd.DataFrame, **options: Any) -> L
         reached = np.searchsorted(walked, np.linspace(0, walked[-1], MOST_POINTS // 2))
         points = points.iloc[np.unique([reached, (reached - 1).clip(0)])]  # Both ends of a long jump.
     keep(ax, pd.DataFrame({**contest.keys, **points}))
-    look = contest.look | {"marker": "", "linewidth": 1.4, "alpha": 0.9}
+    look: dict[str, Any] = contest.look | {"marker": "", "linewidth": 1.4, "alpha": 0.9}
     return ax.plot(points.iloc[:, 0], points.iloc[:, 1], **look, **options)[0]

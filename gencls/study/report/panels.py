@@ -10,11 +10,12 @@ from gencls.study.figures.calibration import calibration_by_class, reliability
 from gencls.study.figures.confusion import confusion_matrix
 from gencls.study.figures.estimates import draw_estimates, labelled, summaries_of
 from gencls.study.figures.learning import draw_curves
-from gencls.study.figures.style import KEYS, METHOD_NAMES
+from gencls.study.figures.style import METHOD_NAMES
 from gencls.study.figures.thresholds import precision_recall_curves, roc_curves
 from gencls.study.report.gallery import Gallery
 from gencls.study.report.page import paragraph, side_by_side
 from gencls.study.results.display import heading
+from gencls.study.results.tables import KEYS
 from gencls.study.rivals.candidates import BASELINE
 from gencls.text import for_html
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from gencls.study.comparison import Comparison
 
 ENTRIES_SHOWN = 14
-MOST_CURVES_TOGETHER = 6
+MOST_CURVES_TOGETHER = 8
 SPREADS_AND_SHARES = ("Sigma", "var", "pi")
 
 
@@ -42,15 +43,9 @@ def learning(comparison: "Comparison", gallery: Gallery) -> str:
     )
     scores = [comparison.rank_by, *(["log_loss", "accuracy"] if comparison.classes else [])]
     for score in list(dict.fromkeys(scores))[:2]:
-        body += side_by_side(
-            [
-                gallery.image(
-                    partial(draw_curves, comparison, score, rows, curves),
-                    f"Learning curves of {heading(score)}{which}",
-                )
-                for which, rows in groups.items()
-            ]
-        )
+        for which, rows in groups.items():
+            draw = partial(draw_curves, comparison, score, rows, curves)
+            body += gallery.image(draw, f"Learning curves of {heading(score)}{which}", (9.0, 3.6))
     return body
 
 

@@ -52,6 +52,20 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s"
 
 
+def plain_text(view: RenderableType) -> str:
+    console = Console(width=WIDTH, color_system=None, force_jupyter=False)
+    with console.capture() as captured:
+        console.print(view)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def in_notebook(title: str, body: str) -> str:
+    # The class keeps a notebook's MathJax away from dollar signs in names.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{for_html(title)}</strong></p>\n{body}</div>'
+    )
+
+
 class ResultsView:
     """The results' cells as text, with each distinct note turned into a numbered footnote."""
 
@@ -91,13 +105,22 @@ class ResultsView:
         footnotes.add_column(overflow="fold")
         for note, mark in self.footnotes.items():
             footnotes.add_row(Text(mark), Text(printable(note)))
-        table = _lines(self.cells, self.best, options)
-        parts: list[RenderableType] = [Text(printable(self.title), style="bold"), "", *table, ""]
+        parts: list[RenderableType] = [Text(printable(self.title), style="bold"), ""]
+        for block in self._blocks(min(WIDTH, options.max_width)):
+            parts += [*_lines(block, self.best, options), ""]
         parts += [footnotes, ""] if self.footnotes else []
         if self.curves is not None:
             caption, cells = self.curves
             parts += [Text(caption, style="bold"), "", *_lines(cells, [False] * len(cells), options), ""]
         yield Constrain(Group(*parts, *(Text(printable(note), style="dim") for note in self.notes)), WIDTH)
+
+    def _blocks(self, width: int) -> list[pd.DataFrame]:
+        """The scorers go below the other columns if there is no room beside them."""
+        extra = [name for name in self.scorers if name != self.rank_by]
+        if not extra or sum(column_widths(self.cells)) <= width:
+            return [self.cells]
+        below = self.cells[["model", "method", "prior", *extra]]
+        return [self.cells.drop(columns=extra), *(below.iloc[:, at] for at in column_blocks(below, 3, width))]
 
     def html(self) -> str:
         kinds = [
@@ -118,13 +141,29 @@ class ResultsView:
         for index, (_, row) in enumerate(cells.iterrows()):
             if index and self.starts_group[index]:
                 lines.append("\\addlinespace")
-            shown = [for_latex(c) if name in TEXT_COLUMNS else _latex_number(c) for name, c in row.items()]
+            shown = [for_latex(c) if name in TEXT_COLUMNS else latex_number(c) for name, c in row.items()]
             shown = [f"\\textbf{{{cell}}}" if self.best[index] and cell else cell for cell in shown]
             lines.append(" & ".join(shown) + r" \\")
         lines += ["\\bottomrule", "\\end{tabular}"]
         for note, mark in self.footnotes.items():
             lines.append(f"\\par{{\\footnotesize {for_latex(f'{mark} {note}')}\\par}}")
         return "\n".join(lines) + "\n"
+
+
+def column_widths(cells: pd.DataFrame) -> list[int]:
+    """With the gap that follows each column."""
+    return [2 + max(cell_len(printable(text)) for text in [name, *column]) for name, column in cells.items()]
+
+
+def column_blocks(cells: pd.DataFrame, n_keys: int, width: int) -> list[list[int]]:
+    """The columns' positions, in blocks that fit `width`. Each block starts with the first `n_keys`."""
+    widths, keys = column_widths(cells), list(range(n_keys))
+    blocks = [[*keys, n_keys]]
+    for position in range(n_keys + 1, len(widths)):
+        if sum(widths[at] for at in blocks[-1]) + widths[position] > width + 2:
+            blocks.append([*keys])
+        blocks[-1].append(position)
+    return blocks
 
 
 def _lines(cells: pd.DataFrame, bold: list[bool], options: ConsoleOptions) -> list[Text]:
@@ -172,7 +211,7 @@ def _curve_cells(curves: pd.DataFrame, score: str) -> tuple[str, pd.DataFrame]:
     return caption + (" (*: not every fit was ok)" if is_marked.any() else ""), cells
 
 
-def _latex_number(cell: str) -> str:
+def latex_number(cell: str) -> str:
     if cell == "-":
         return "--"
     return cell.replace("-", "$-$").replace("±", r"$\pm$").replace("inf", r"$\infty$")

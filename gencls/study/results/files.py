@@ -10,7 +10,7 @@ import pandas as pd
 from gencls.text import write_csv, write_text
 
 RECORD = "record.json"
-TABLES = ("results.csv", "splits.csv", "curves.csv", "predictions.csv", "ranks.csv", "ranks.tex")
+TABLES = ("results.csv", "splits.csv", "curves.csv", "predictions.csv", "ranks.csv")
 """What one kind of study or another writes."""
 
 
