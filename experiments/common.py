@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -29,7 +30,11 @@ def arguments(question: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=question)
     parser.add_argument("--seed", type=_seed, default=0, help="seeds data, splits and fits (default: 0)")
     parser.add_argument(
-        "--out", type=_folder, default="results", metavar="DIR", help="for the CSV and PNG (default: results)"
+        "--out",
+        type=_folder,
+        default="results",
+        metavar="DIR",
+        help="for tables and figures (default: results)",
     )
     parser.add_argument("--quick", action="store_true", help="fewer sizes and repeats, for a first look")
     return parser
@@ -111,7 +116,9 @@ def publish(folder: Path, table: pd.DataFrame, figure: Figure, findings: Iterabl
     """Print the findings, and write the table and the figure under the running script's name."""
     print(*findings, sep="\n")
     folder.mkdir(parents=True, exist_ok=True)
-    csv, png = (folder / Path(sys.argv[0]).with_suffix(suffix).name for suffix in (".csv", ".png"))
-    table.to_csv(csv, index=False)
-    figure.savefig(png, dpi=100)
-    print(f"Wrote {csv} and {png}.")
+    stem = folder / Path(sys.argv[0]).stem
+    table.to_csv(f"{stem}.csv", index=False)
+    figure.savefig(f"{stem}.png", dpi=100)
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # Journals refuse the default, Type 3.
+        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+    print(f"Wrote {stem}.csv, and the figure drawn from it as {stem}.png and {stem}.pdf.")

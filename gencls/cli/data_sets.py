@@ -94,8 +94,8 @@ def _targets(files: list[str], targets: list[str]) -> dict[str, list[str]]:
         return {data: [target] for data, target in zip(files, targets, strict=True)}
     if len(targets) > 1 or not files:
         raise ValueError(
-            f"--target is given {counted(len(targets), 'time')} for {counted(len(files), 'file')}. Give it once "
-            "for all files, or once for each in order. A bundled set has its own."
+            f"--target is given {counted(len(targets), 'time')} for {counted(len(files), 'file')}. "
+            "Give it once for all files, or once for each in order. A bundled set has its own."
         )
     return dict.fromkeys(files, targets)
 

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -102,7 +103,8 @@ def compare_each(jobs: Mapping[str, Callable[[], Comparison]], keep: Keeper) -> 
                 comparisons[name] = _like_the_others(job(), comparisons)
                 _refuse_unscored(comparisons[name])
             except Exception as error:  # Whatever is wrong with one set, the others are still worth having.
-                errors[name] = error.with_traceback(None)  # Its frames hold the set's working copies.
+                errors[name] = error
+                traceback.clear_frames(error.__traceback__)  # They hold the set's working copies.
             if comparisons.keys() - errors.keys():
                 keep(so_far())
     except KeyboardInterrupt:

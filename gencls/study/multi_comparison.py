@@ -111,7 +111,8 @@ class MultiComparison:
         }
 
     def _view(self) -> AcrossSetsView:
-        return AcrossSetsView(score_grid(self.table, self.ranks, self.rank_by), self.title, self.notes)
+        scored = self.table[~self.table["data"].isin(self.failures)]  # The notes tell of the rest.
+        return AcrossSetsView(score_grid(scored, self.ranks, self.rank_by), self.title, self.notes)
 
     def __rich__(self) -> RenderableType:
         return self._view()

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gencls.study.figures import style
 from gencls.study.figures.numbers import keep
+from gencls.study.results.display import heading
 from gencls.study.results.ranks import level_groups
 from gencls.study.results.tables import KEYS
 from gencls.text import for_matplotlib
@@ -41,8 +42,9 @@ def critical_difference(study: "MultiComparison", *, ax: Axes | None = None) -> 
         is_left = at < n_left
         depth, edge = first_line + (at if is_left else n_rows - 1 - at), edges[not is_left]
         ax.plot([ranks[at], ranks[at], edge], [0, depth, depth], color=style.GUIDE, linewidth=0.9)
-        name = f" {for_matplotlib(style.short(style.series_name(*key), 44))} ({ranks[at]:.2f}) "
-        ax.text(edge, depth, name, ha="right" if is_left else "left", va="center", fontsize="small")
+        name = f"{for_matplotlib(style.short(style.series_name(*key), 44))} ({ranks[at]:.2f})"
+        side, gap = ("right", -4) if is_left else ("left", 4)
+        ax.annotate(name, (edge, depth), (gap, 0), textcoords="offset points", ha=side, va="center", size=9)
     for at, (first, last) in enumerate(groups, 1):
         ax.plot(ranks[[first, last]], [BAR_GAP * at] * 2, color=INK, linewidth=3, solid_capstyle="round")
     ax.set(xlim=edges, ylim=(first_line + n_left - 0.5, 0), yticks=[])
@@ -54,6 +56,7 @@ def critical_difference(study: "MultiComparison", *, ax: Axes | None = None) -> 
     ax.xaxis.set_label_position("top")
     found = f"{test.name} test p = {test.p_value:.2g}"
     found += "" if test.name == "sign" else f", critical difference {test.critical_difference:.2f}"
-    ax.set_xlabel(f"Mean rank by {for_matplotlib(study.rank_by)} over {test.n_sets} data sets\n{found}")
+    score = for_matplotlib(heading(study.rank_by))
+    ax.set_xlabel(f"Mean rank by {score} over {test.n_sets} data sets\n{found}", labelpad=10)
     keep(ax, study.ranks.assign(critical_difference=test.critical_difference, p_value=test.p_value))
     return ax

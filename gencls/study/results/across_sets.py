@@ -14,7 +14,7 @@ from gencls.study.results.display import WIDTH, column_blocks, column_widths, la
 from gencls.study.results.tables import KEYS
 from gencls.text import for_html, for_latex, printable
 
-PAGE_WIDTH, LATEX_WIDTH = 125, 88  # In characters.
+PAGE_WIDTH, LATEX_WIDTH = 112, 88  # In characters.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Grid:
         ]
 
     def text(self, rule: str) -> list[Text]:
-        widths, lines = column_widths(self.cells), []
+        widths, lines = column_widths(self.cells), list[Text]()
         for line in self.lines():
             padded = []
             for (text, is_bold, is_key), width in zip(line, widths, strict=True):
