@@ -104,11 +104,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     @property
     def params_(self) -> Params:
         """The estimate, or the posterior mean: arrays in the data's units, shaped as the class says."""
-        fitted = self._fitted
-        return {
-            name: np.array(value)
-            for name, value in fitted.model.publish(fitted.params, fitted.schema).items()
-        }
+        return self._fitted.public_params()
 
     @property
     def draws_(self) -> Params:
@@ -215,7 +211,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
         Args:
             posterior_predictive: Add that group, whose `y` has a class code for each draw and row, drawn
-                from p(y | x, θ); and `observed_data`, with the rows' own codes.
+                from p(y | x, θ); and `observed_data`, with the rows' own codes. A mixture has `x` in
+                their place, with new rows for each draw.
         """
         if self._fitted.method != "bayes":
             raise ValueError("A point estimate has no posterior to export. Fit with method='bayes'.")

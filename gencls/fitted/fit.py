@@ -26,6 +26,7 @@ from gencls.settings import Prior
 M = TypeVar("M", bound=Model, covariant=True)
 EXACT_CHAINS, EXACT_DRAWS, FEWEST_EXACT_DRAWS = 4, 1000, 100
 MOST_NUMBERS_DRAWN = 2**25
+STEP = 1e-3  # In standard errors, for central differences: far above rounding, and far below any bend.
 MOST_UNASKED_WORK = 1e9  # Rows × parameters², for a Hessian by differentiation: a few seconds.
 MOST_PARAMETERS_KEPT = 1000  # Their loadings add 8 MB to a saved file.
 
@@ -111,9 +112,36 @@ class Fitted(Seen, Generic[M]):
             },
         )
 
+    def public_params(self) -> Params:
+        """A copy. Under Bayes a derived quantity is the mean of its draws."""
+        params = self.model.publish(self.params, self.schema)
+        params |= {name: values.mean(0) for name, values in self._derived.items()}
+        return {name: np.array(value) for name, value in params.items()}
+
+    @cached_property
+    def _derived(self) -> Params:
+        """At each draw, or at the estimate alone."""
+        point = {name: value[None] for name, value in self.result.params.items()}
+        return self.model.derive(pool_chains(self.result.draws) if self.result.draws else point, self.schema)
+
+    def derived_errors(self) -> Params:
+        """Of a point estimate, by the delta method."""
+        if not self._derived or not self._loadings:
+            return {}
+        steps = {name: STEP * np.concatenate([value, -value]) for name, value in self._loadings.items()}
+        near = self.model.derive(
+            {name: self.result.params[name] + steps[name] for name in steps}, self.schema
+        )
+        return {
+            name: np.linalg.norm(np.subtract(*np.split(values, 2)), axis=0) / (2 * STEP)
+            for name, values in near.items()
+        }
+
     def public_draws(self) -> Params:
         """A copy, so that nothing done to it reaches the fit."""
         draws = self.model.publish(self.under_class_prior(self.with_draws.draws or {}), self.schema)
+        for name, values in self._derived.items():
+            draws[name] = values.reshape(next(iter(draws.values())).shape[:2] + values.shape[1:])
         return {name: np.array(value) for name, value in draws.items()}
 
     def scores(self, X: Any, finish: Finish, rows: np.ndarray | None = None) -> np.ndarray:

@@ -18,11 +18,12 @@ from gencls.inference.blend import Blended
 from gencls.inference.predictive import pointwise_log_likelihood
 from gencls.result import pool_chains
 
+Replicates = tuple[str, np.ndarray, np.ndarray, dict[str, Any]]
+"""A name, its observed values, their replicates by chain and draw, and each axis's labels."""
+
 
 def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predictive: Any) -> Any:
     check_flag("posterior_predictive", posterior_predictive)
-    if posterior_predictive and fitted.model.likelihood_of == "x":
-        raise ValueError("A mixture has no labels for posterior_predictive to draw. sample(n) draws rows.")
     draws = fitted.public_draws()
     groups: dict[str, Any] = {"posterior": {_safe(name): value for name, value in draws.items()}}
     if len(groups["posterior"]) < len(draws):
@@ -30,7 +31,9 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predi
             "Two columns' names differ only in '/' and '|', which ArviZ cannot tell apart. Rename one."
         )
     dims: dict[str, list[str]] = {}
-    coords: dict[str, list[str]] = {}
+    by_row: dict[str, list[str]] = {}
+    replicated: dict[str, list[str]] = {}
+    coords: dict[str, Any] = {}
     for name, axes in fitted.axes.items():
         dims[_safe(name)] = list(map(_safe, axes))
         coords |= {_safe(axis): labels for axis, labels in axes.items()}
@@ -42,7 +45,7 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predi
     if not isinstance(rows, Rows):
         if posterior_predictive:
             raise ValueError(
-                "This model has not kept its rows, so it has none to draw labels for. Use to_arviz(X, y, "
+                "This model has not kept its rows, so it has none to replicate. Use to_arviz(X, y, "
                 "posterior_predictive=True)."
             )
         warn(
@@ -52,17 +55,28 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predi
     else:
         # The name says what is scored: p(x, y) and p(y | x) must never be ranked together.
         scored = {1.0: fitted.model.likelihood_of, 0.0: "y"}.get(fitted.model.generative_weight, "blend")
-        groups["log_likelihood"], dims[scored] = {scored: _pointwise(fitted, rows)}, ["row"]
+        groups["log_likelihood"], by_row[scored] = {scored: _pointwise(fitted, rows)}, ["row"]
         if posterior_predictive:
-            groups["posterior_predictive"] = {"y": _drawn_labels(fitted, rows)}
-            groups["observed_data"], dims["y"] = {"y": rows.y.copy()}, ["row"]
+            name, observed, drawn, axes = (_of_rows if scored == "x" else _of_labels)(fitted, rows)
+            groups["observed_data"], groups["posterior_predictive"] = {name: observed}, {name: drawn}
+            replicated[name], coords = list(axes), coords | axes
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # 0.x announces 1.x on import.
         import arviz
-    if arviz.__version__.startswith("0."):
-        return arviz.from_dict(**groups, coords=coords, dims=dims)
-    return arviz.from_dict(groups, coords=coords, dims=dims)
+    # A name can have other axes in another group, so each group is made alone.
+    axes_of = {"log_likelihood": by_row, "observed_data": replicated, "posterior_predictive": replicated}
+    is_old = arviz.__version__.startswith("0.")
+    made = {}
+    for group, values in groups.items():
+        options = {"coords": coords, "dims": axes_of.get(group, dims)}
+        whole = (
+            arviz.from_dict(**{group: values}, **options)
+            if is_old
+            else arviz.from_dict({group: values}, **options)
+        )
+        made[group] = whole[group]
+    return arviz.InferenceData(**made) if is_old else type(whole).from_dict(made)
 
 
 def _safe(name: str) -> str:
@@ -88,6 +102,31 @@ def _read_rows(fitted: Fitted, X: Any, y: Any, sample_weight: Any) -> Rows:
 def _pointwise(fitted: Fitted, rows: Rows) -> np.ndarray:
     log_jacobian = fitted.model.generative_weight * fitted.model.log_jacobian(rows.Z)
     return rows.weight * (_in_working_units(fitted, rows) + log_jacobian)
+
+
+def _of_labels(fitted: Fitted, rows: Rows) -> Replicates:
+    """A row without a label has nothing to be checked against."""
+    at = np.flatnonzero(rows.y >= 0)
+    if not len(at):
+        raise ValueError("None of these rows has a label for posterior_predictive to be checked against.")
+    axis = "row" if len(at) == len(rows.y) else "labelled_row"
+    return "y", rows.y[at], _drawn_labels(fitted, Rows(*(part[at] for part in rows))), {axis: at}
+
+
+def _of_rows(fitted: Fitted, rows: Rows) -> Replicates:
+    """A mixture's: as many new rows under each draw, with the same cells missing."""
+    model, draws = fitted.model, fitted.with_draws.draws or {}
+    leading, observed = next(iter(draws.values())).shape[:2], model.restore(rows.Z)
+    n, n_draws = len(observed), leading[0] * leading[1]
+    what, remedy = f"{n_draws:,} replicates of {n:,} rows", "Pass a subset of the rows, as to_arviz(X)."
+    require_memory(n_draws * n * (4 * observed.shape[1] + 4), what, remedy)
+    rng, draws = np.random.RandomState((fitted.seed + 1) % 2**32), pool_chains(draws)
+    codes = np.concatenate(
+        [rng.choice(len(pi), n, p=pi / pi.sum()) for pi in model.class_probabilities(draws)]
+    )
+    drawn = model.simulate(draws, np.repeat(np.arange(n_draws), n), codes, fitted.schema, rng)
+    drawn = np.where(np.isnan(observed), np.nan, drawn.reshape(*leading, *observed.shape))
+    return "x", observed, drawn, {"row": np.arange(n), "feature": fitted.feature_names}
 
 
 def _drawn_labels(fitted: Fitted, rows: Rows) -> np.ndarray:

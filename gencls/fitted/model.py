@@ -110,6 +110,10 @@ class Model(ABC):
         """Under their public names, but in working units."""
         return params
 
+    def derive(self, draws: Params, schema: Schema) -> Params:
+        """Functions of the parameters that are reported beside them. Both have one leading axis."""
+        return {}
+
     def standardise(self, X: Matrix) -> Matrix:
         """A private copy on the host, in working units."""
         if is_sparse(X):

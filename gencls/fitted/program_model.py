@@ -1,7 +1,8 @@
 """The user's own NumPyro program, as a model."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +15,11 @@ from gencls.compute.precision import compiled
 from gencls.data.dataset import Table
 from gencls.data.schema import Schema
 from gencls.families.family import Axes, Rows
-from gencls.families.records import Record, Shapes
+from gencls.families.records import Record, Shapes, require, require_shapes
+from gencls.fitted.derived import derive, derived_shapes
 from gencls.fitted.model import Simulable
 from gencls.fitted.scoring import Finish, Scorer, Shift, Standardiser, as_is, refuse_holes, unscored_rows
+from gencls.fitted.site_axes import Dims, read_dims, site_axes
 from gencls.fitted.user_program import UserProgram, identify
 from gencls.inference import reading
 from gencls.inference.predictive import LabelsSummedOut, log_likelihood_by_class, simulate
@@ -36,6 +39,14 @@ class _Reader:
         return log_likelihood_by_class(self.program, params, X, self.n_classes)
 
 
+class Scaling(NamedTuple):
+    """How X is standardised for the program, and what that takes from each row's log density."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    log_jacobian: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class ProgramModel(Simulable):
     user_program: UserProgram
@@ -45,6 +56,8 @@ class ProgramModel(Simulable):
     prior_reads_rows: bool
     """Whether its prior is set from X or y. The rows can then be neither padded nor subsampled."""
     coordinates: dict[str, Transform] = field(default_factory=dict)
+    dims: Dims = field(default_factory=dict)
+    scaling: Scaling | None = None
 
     kind = "program"
 
@@ -61,11 +74,19 @@ class ProgramModel(Simulable):
         return "xy" if self.is_generative else "y"
 
     def program(self) -> reading.Program:
-        return self.user_program.function
+        function = self.user_program.function
+        return function if self.scaling is None else partial(_on_standardised, function, self.standardiser)
 
     @property
     def standardiser(self) -> Standardiser:
-        return Standardiser()
+        return (
+            Standardiser()
+            if self.scaling is None
+            else Standardiser(None, self.scaling.mean, 1 / self.scaling.scale)
+        )
+
+    def log_jacobian(self, Z: Matrix) -> float:
+        return 0.0 if self.scaling is None else self.scaling.log_jacobian
 
     def term(self, rows: Rows) -> Term:
         unlabelled = (rows.y < 0).any()
@@ -87,20 +108,21 @@ class ProgramModel(Simulable):
     def publish(self, params: Params, schema: Schema) -> Params:
         return dict(params)
 
+    def derive(self, draws: Params, schema: Schema) -> Params:
+        return derive(self.user_program, draws, schema.width, self.n_classes)
+
     def axes(self, schema: Schema, classes: list[str]) -> dict[str, Axes]:
-        return {
-            name: {f"{name}_dim_{axis}": list(map(str, range(size))) for axis, size in enumerate(shape)}
-            for name, shape in self.shapes.items()
-        }
+        shapes = self.shapes | derived_shapes(self.user_program, schema.width, self.n_classes)
+        return site_axes(shapes, self.dims, schema.feature_names, classes)
 
     def _raw_scores(self, X: Matrix, result: Result, finish: Finish) -> np.ndarray:
         params = result.params if result.draws is None else pool_chains(result.draws)
-        scorer = Scorer(Standardiser(), _Reader(self.user_program, self.n_classes), params, finish=finish)
+        scorer = Scorer(self.standardiser, _Reader(self.user_program, self.n_classes), params, finish=finish)
         weight = self.marginal_weight(average=False)
         return replace(scorer, over_draws=result.draws is not None, marginal_weight=weight).over(X)
 
     def log_joint(self, table: Table, result: Result) -> np.ndarray:
-        return replace(self, generative_weight=1.0).scores(table, result, as_is)
+        return replace(self, generative_weight=1.0).scores(table, result, as_is) + self.log_jacobian(table.X)
 
     def scores(
         self, table: Table, result: Result, finish: Finish, *, average: bool = False, shift: Shift = 0.0
@@ -119,17 +141,20 @@ class ProgramModel(Simulable):
     def simulate(
         self, draws: Params, which: np.ndarray, y: np.ndarray, schema: Schema, rng: np.random.RandomState
     ) -> np.ndarray:
-        sites, order = self.user_program.observed, np.arange(schema.width)
-        if sites != (
-            "x",
-        ):  # Which site observes which column shows when each cell holds its column's number.
-            first = {name: value[0] for name, value in draws.items()}
-            order = _observed_cells(self.user_program, first, order[None].astype(float))
+        order = np.arange(schema.width)
+        if self.user_program.observed != ("x",):
+            order = self.observed_columns({name: value[0] for name, value in draws.items()}, schema.width)
         if not np.array_equal(np.sort(order), np.arange(schema.width)):
             raise ValueError(
                 "To be sampled, the program's sites must observe each column of X once, as it is."
             )
-        return simulate(self.user_program, draws, which, y, rng.randint(2**31), sites)[:, np.argsort(order)]
+        cells = simulate(self.user_program, draws, which, y, rng.randint(2**31), self.user_program.observed)
+        Z = cells[:, np.argsort(order)]
+        return Z if self.scaling is None else self.scaling.mean + Z * self.scaling.scale
+
+    def observed_columns(self, params: Params, width: int) -> np.ndarray:
+        """Which site observes which column shows when each cell holds its column's number."""
+        return _observed_cells(self.user_program, params, np.arange(float(width))[None])
 
     def probe_scores(self, result: Result, width: int) -> np.ndarray:
         """Scores of made-up rows, by which `load` knows that it was given the same program."""
@@ -140,13 +165,28 @@ class ProgramModel(Simulable):
         return replace(self, user_program=identify(program, width))
 
     def record(self) -> Record:
+        scaling = self.scaling and self.scaling._asdict()
         flags = {"generative": self.is_generative, "prior_reads_rows": self.prior_reads_rows}
-        return {"shapes": self.sites, "free_parameters": self.size} | flags
+        return {
+            "shapes": self.sites,
+            "free_parameters": self.size,
+            "dims": self.dims,
+            "scaling": scaling,
+        } | flags
 
     @classmethod
     def from_record(cls, record: Record, schema: Schema, n_classes: int) -> Self:
         flags = record["generative"], record["prior_reads_rows"]
-        return cls(n_classes, ABSENT, record["shapes"], record["free_parameters"], *flags)
+        if (scaling := record.get("scaling")) is not None:  # Format 1 had neither this nor dims.
+            require_shapes(scaling, dict.fromkeys(("mean", "scale"), (schema.width,)), "scaling")
+            require((scaling["scale"] > 0).all(), "a column's scale is not positive")
+            scaling = Scaling(**scaling)
+        dims = read_dims(record.get("dims"))
+        return cls(n_classes, ABSENT, record["shapes"], record["free_parameters"], *flags, {}, dims, scaling)
+
+
+def _on_standardised(function: reading.Program, standardise: Standardiser, X: Any, y: Any) -> Any:
+    return function(None if X is None else standardise(X), y)
 
 
 @compiled

@@ -17,6 +17,7 @@ from gencls.fitted.fit import Fitted
 from gencls.fitted.logistic_model import LogisticModel
 from gencls.fitted.uncertainty import tails_of, warn_of_thin_tails, why_no_errors
 from gencls.messages import Wording, say
+from gencls.result import Params
 
 COLUMNS = ["estimate", "std_error", "lower", "upper"]
 USUAL_LEVEL = 0.95
@@ -31,7 +32,7 @@ def summary(fitted: Fitted, level: Any = USUAL_LEVEL, exponentiate: Any = False)
             f"exponentiate=True gives logistic regression's odds ratios, and {fitted.owner}'s parameters are "
             "not known to be log odds. For one that is a logarithm, take np.exp of its estimate and bounds."
         )
-    params = fitted.model.publish(fitted.params, fitted.schema)
+    params = fitted.public_params()
     n_rows = sum(value.size for value in params.values())
     remedy = Wording("Read them from params_.", "Omit --summary.")
     require_memory(NUMBERS_PER_ROW * n_rows, f"A summary of {n_rows:,} parameters", remedy)
@@ -41,9 +42,13 @@ def summary(fitted: Fitted, level: Any = USUAL_LEVEL, exponentiate: Any = False)
     parts, draws = [], fitted.public_draws() if fitted.method == "bayes" else {}
     if draws and level != USUAL_LEVEL:  # The fit has already said whether its draws are too few for that.
         warn_of_thin_tails(tails, int(np.prod(next(iter(draws.values())).shape[:2])))
+    errors = fitted.standard_errors | fitted.derived_errors()
     for name, axes in fitted.axes.items():
-        columns = _columns(fitted, name, params[name], draws.get(name), tails)
+        columns = _columns(fitted, name, params[name], errors, draws.get(name), tails)
         columns = _exponentiated(columns, draws.get(name)) if exponentiate else columns
+        if "class" in axes:  # It comes first in the index, wherever a user's program has it.
+            columns = tuple(np.moveaxis(column, list(axes).index("class"), 0) for column in columns)
+            axes = {"class": axes["class"]} | axes
         table = pd.DataFrame(np.stack(list(map(np.ravel, columns)), 1), _index(name, axes), COLUMNS)
         if "feature_2" in axes:  # A symmetric matrix needs only one triangle.
             table = table[np.triu(np.ones(params[name].shape, bool)).ravel()]
@@ -56,16 +61,22 @@ def summary(fitted: Fitted, level: Any = USUAL_LEVEL, exponentiate: Any = False)
 
 def summary_without_errors(fitted: Fitted) -> pd.DataFrame:
     """A point estimate's take seconds."""
-    params = fitted.model.publish(fitted.params, fitted.schema)
-    return summary(replace(fitted, known_errors={name: np.nan * value for name, value in params.items()}))
+    params = fitted.public_params()
+    unknown = {name: np.nan * value for name, value in params.items()}
+    return summary(replace(fitted, known_errors=unknown, known_loadings={}))
 
 
 def _columns(
-    fitted: Fitted, name: str, estimate: np.ndarray, draws: np.ndarray | None, tails: np.ndarray
+    fitted: Fitted,
+    name: str,
+    estimate: np.ndarray,
+    errors: Params,
+    draws: np.ndarray | None,
+    tails: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     if draws is not None:
         return estimate, draws.std((0, 1), ddof=1), *np.quantile(draws, tails, (0, 1))
-    error = fitted.standard_errors.get(name, np.full(estimate.shape, np.nan))
+    error = errors.get(name, np.full(estimate.shape, np.nan))
     if name == "pi" and fitted.class_prior is not None:
         error = np.zeros_like(error)
     return estimate, error, *(estimate + z * error for z in ndtri(tails))

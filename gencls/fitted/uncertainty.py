@@ -17,7 +17,7 @@ from gencls.compute.matrix import select
 from gencls.compute.memory import require_memory
 from gencls.data.dataset import Table
 from gencls.exceptions import warn
-from gencls.fitted.fit import MOST_PARAMETERS_KEPT, Fitted
+from gencls.fitted.fit import MOST_PARAMETERS_KEPT, STEP, Fitted
 from gencls.fitted.scoring import by_draw, log_probabilities
 from gencls.inference.curvature import MOST_DENSE_PARAMETERS
 from gencls.messages import Row, Setting, Wording, say
@@ -25,7 +25,6 @@ from gencls.result import Params, Result, pool_chains
 
 POINT_DRAWS = 4096
 MOST_SCORES = 2**23  # Rows × classes × draws that are held at once.
-STEP = 1e-3  # In standard errors, for central differences: far above rounding, and far below any bend.
 FEWEST_DRAWS_BEYOND = 2
 NO_PEAK = say(
     "Its objective is flat in some direction or has no smooth peak, as when the data leave a parameter open "

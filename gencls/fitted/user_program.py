@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from numbers import Real
 
 import jax
 import jax.numpy as jnp
@@ -32,12 +34,16 @@ class UserProgram:
     Attributes:
         observed: Its sites in the plate `rows` that observe something other than the label.
         stray: Those outside it that observe a value for each row.
+        discrete: Those of `observed` that take whole numbers only.
+        deterministic: Its `numpyro.deterministic` sites.
     """
 
     function: Callable[..., object] = field(compare=False)
     fingerprint: str
     observed: tuple[str, ...]
     stray: tuple[str, ...]
+    discrete: tuple[str, ...] = ()
+    deterministic: tuple[str, ...] = ()
 
     def __call__(self, X: jax.Array | None, y: jax.Array) -> object:
         return self.function(X, y)
@@ -50,7 +56,7 @@ def identify(function: Callable[..., object], n_columns: int) -> UserProgram:
     by_row = {name: np.flatnonzero(np.not_equal(shape, other_shapes[name])) for name, shape in shapes.items()}
     observed: list[str] = []
     stray: list[str] = []
-    for name, site in sites.items():
+    for name, site in reading.of_type("sample", sites).items():
         axis, is_data = reading.row_axis(site), site["is_observed"] and not isinstance(site["fn"], dist.Unit)
         if axis is not None and by_row[name].tolist() != [len(shapes[name]) + axis]:
             shape = ", ".join(
@@ -66,7 +72,14 @@ def identify(function: Callable[..., object], n_columns: int) -> UserProgram:
     digest = hashlib.sha256(f"{list(sites)} {traced.jaxpr}".encode())
     for constant in traced.consts:
         digest.update(np.asarray(constant).tobytes())
-    return UserProgram(function, digest.hexdigest(), tuple(observed), tuple(stray))
+    discrete = tuple(name for name in observed if _is_discrete(sites[name]["fn"]))
+    deterministic = tuple(reading.of_type("deterministic", sites))
+    return UserProgram(function, digest.hexdigest(), tuple(observed), tuple(stray), discrete, deterministic)
+
+
+def _is_discrete(distribution: dist.Distribution) -> bool:
+    """A user's own distribution need not state its support."""
+    return getattr(getattr(distribution, "support", None), "is_discrete", False) is True
 
 
 def _trace(
@@ -77,11 +90,12 @@ def _trace(
     shapes: dict[str, tuple[int, ...]] = {}
 
     def density(X: jax.Array, y: jax.Array, noise: jax.Array) -> list[jax.Array]:
-        sites.update(reading.run(function, X, y, lambda site: _some_value(site, noise)))
-        _check_sites(sites)
-        terms = [reading.log_prob(site) for site in sites.values()]
-        shapes.update(zip(sites, map(jnp.shape, terms), strict=True))
-        return terms
+        fill = partial(jnp.full, fill_value=noise)
+        sites.update(reading.all_sites(function, X, y, partial(some_value, fill=fill)))
+        _check_sites(sampled := reading.of_type("sample", sites))
+        terms = [reading.log_prob(site) for site in sampled.values()]
+        shapes.update(zip(sampled, map(jnp.shape, terms), strict=True))
+        return terms + list(deterministic_values(sites).values())
 
     try:
         traced = jax.make_jaxpr(density)(np.ones((n_rows, n_columns)), np.zeros(n_rows, np.int32), 0.0)
@@ -101,15 +115,22 @@ def _trace(
     return traced, sites, shapes
 
 
-def _some_value(site: Site, noise: jax.Array) -> jax.Array:
+def deterministic_values(sites: dict[str, Site]) -> dict[str, jax.Array]:
+    """Those that are arrays or numbers. A site may hold anything."""
+    values = {name: site["value"] for name, site in reading.of_type("deterministic", sites).items()}
+    return {
+        name: jnp.asarray(v) for name, v in values.items() if isinstance(v, jax.Array | np.ndarray | Real)
+    }
+
+
+def some_value(site: Site, fill: Callable[[tuple[int, ...]], jax.Array]) -> jax.Array:
+    """A value in the site's support, from unconstrained numbers of a given shape."""
     if site["fn"].support.is_discrete:
         raise ContractError(
             f"The program's parameter {site['name']!r} is discrete. Sum it out, with logsumexp."
         )
     transform = biject_to(site["fn"].support)
-    return transform(
-        jnp.full(transform.inverse_shape(site["fn"].shape(site["kwargs"]["sample_shape"])), noise)
-    )
+    return transform(fill(transform.inverse_shape(site["fn"].shape(site["kwargs"]["sample_shape"]))))
 
 
 def _check_sites(sites: dict[str, Site]) -> None:

@@ -40,8 +40,11 @@ class _Probe(NamedTuple):
 
 def inspect(
     function: reading.Program, rows: Rows, n_classes: int, coordinates: dict[str, Transform]
-) -> ProgramModel:
-    """Run the program on two sets of rows that share only their first, to see what depends on what."""
+) -> tuple[ProgramModel, Params]:
+    """Run the program on two sets of rows that share only their first, to see what depends on what.
+
+    Returns the model, and the parameters that it was run at.
+    """
     program, labels = identify(function, rows.Z.shape[1]), np.arange(n_classes, dtype=np.int32)
     index = np.linspace(0, len(rows.y) - 1, PROBE_ROWS).astype(int)
     terms = (
@@ -77,7 +80,9 @@ def inspect(
     is_generative = bool(program.observed or one.has_x or np.ptp(one.of_rest) > 0)
     shapes = {name: value.shape for name, value in one.params.items()}
     reads_rows = not np.isclose(one.prior, other.prior, rtol=1e-9)
-    return ProgramModel(n_classes, program, shapes, int(one.size), is_generative, reads_rows, coordinates)
+    return ProgramModel(
+        n_classes, program, shapes, int(one.size), is_generative, reads_rows, coordinates
+    ), one.params
 
 
 @compiled

@@ -34,7 +34,16 @@ def run(
     program: Program, X: Any, y: Any, value_of: Callable[[Site], Any], key: Any = None
 ) -> dict[str, Site]:
     """The sample sites of one run, with each parameter set to `value_of(site)`."""
+    return of_type("sample", all_sites(program, X, y, value_of, key))
 
+
+def of_type(kind: str, sites: dict[str, Site]) -> dict[str, Site]:
+    return {name: site for name, site in sites.items() if site["type"] == kind}
+
+
+def all_sites(
+    program: Program, X: Any, y: Any, value_of: Callable[[Site], Any], key: Any = None
+) -> dict[str, Site]:
     def substitute(site: Site) -> Any:
         if site["type"] == "param":
             raise ContractError(
@@ -47,8 +56,7 @@ def run(
         model = handlers.substitute(program, substitute_fn=substitute)
         model = model if key is None else handlers.seed(model, key)
         with handlers.block():  # Hidden from any program that is running this one.
-            sites = handlers.trace(model).get_trace(X, y)
-    return {name: site for name, site in sites.items() if site["type"] == "sample"}
+            return handlers.trace(model).get_trace(X, y)
 
 
 def run_at(program: Program, X: Any, y: Any, params: Params, key: Any = None) -> dict[str, Site]:

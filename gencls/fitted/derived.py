@@ -1,0 +1,61 @@
+"""What a user's program derives from its parameters with `numpyro.deterministic`."""
+
+from functools import lru_cache, partial
+
+import jax
+import numpy as np
+
+from gencls.compute.precision import compiled
+from gencls.families.records import Shapes
+from gencls.fitted.user_program import ODD_ROW_COUNTS, UserProgram, deterministic_values, some_value
+from gencls.inference import reading
+from gencls.result import Params
+
+DRAWS_AT_ONCE = 256
+
+
+@lru_cache(maxsize=32)
+def derived_shapes(program: UserProgram, width: int, n_classes: int) -> Shapes:
+    """Of the sites that are the same on any rows. The others, such as each row's logits, are no parameters."""
+    if not program.deterministic:
+        return {}
+    one, other = (_somewhere(program, *_made_up(n, width, n_classes)) for n in ODD_ROW_COUNTS)
+    return {
+        name: one[name].shape
+        for name in program.deterministic
+        if name in one
+        and one[name].shape == other[name].shape
+        and np.allclose(one[name], other[name], rtol=1e-10, atol=0)
+    }
+
+
+def derive(program: UserProgram, draws: Params, width: int, n_classes: int) -> Params:
+    """With the one leading axis of `draws`."""
+    if not (names := tuple(derived_shapes(program, width, n_classes))):
+        return {}
+    rows = _made_up(ODD_ROW_COUNTS[0], width, n_classes)
+    values = _at_each(program, draws, dict.fromkeys(names), *rows)
+    return {name: values[name].astype(float) for name in names}
+
+
+def _made_up(n: int, width: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sets of different sizes share no statistic: not even their range of values."""
+    rng = np.random.RandomState(n)
+    return rng.uniform(-n, n, (n, width)) / 100 + n % 3, rng.randint(n_classes, size=n).astype(np.int32)
+
+
+@compiled
+def _somewhere(program: UserProgram, X: jax.Array, y: jax.Array) -> Params:
+    fill = partial(np.random.RandomState(0).uniform, 0.1, 0.9)
+    return deterministic_values(reading.all_sites(program, X, y, partial(some_value, fill=fill)))
+
+
+@compiled
+def _at_each(
+    program: UserProgram, draws: Params, names: dict[str, None], X: jax.Array, y: jax.Array
+) -> Params:
+    def at(params: Params) -> Params:
+        values = deterministic_values(reading.all_sites(program, X, y, lambda site: params[site["name"]]))
+        return {name: values[name] for name in names}
+
+    return jax.lax.map(at, draws, batch_size=DRAWS_AT_ONCE)
