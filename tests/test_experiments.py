@@ -28,6 +28,7 @@ def run(monkeypatch, tmp_path, capsys):
         assert findings
         assert "nan" not in " ".join(findings).split()
         assert matplotlib.image.imread(tmp_path / f"{name}.png").std() > 0.05
+        assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         return pd.read_csv(tmp_path / f"{name}.csv")
 
     return run

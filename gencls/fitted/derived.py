@@ -1,6 +1,7 @@
 """What a user's program derives from its parameters with `numpyro.deterministic`."""
 
 from functools import lru_cache, partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,7 +17,7 @@ DRAWS_AT_ONCE = 256
 
 @lru_cache(maxsize=32)
 def derived_shapes(program: UserProgram, width: int, n_classes: int) -> Shapes:
-    """Of the sites that are the same on any rows. The others, such as each row's logits, are no parameters."""
+    """Of the sites that are the same on any rows. The rest, such as logits, are no parameters."""
     if not program.deterministic:
         return {}
     one, other = (_somewhere(program, *_made_up(n, width, n_classes)) for n in ODD_ROW_COUNTS)
@@ -46,7 +47,7 @@ def _made_up(n: int, width: int, n_classes: int) -> tuple[np.ndarray, np.ndarray
 
 @compiled
 def _somewhere(program: UserProgram, X: jax.Array, y: jax.Array) -> Params:
-    fill = partial(np.random.RandomState(0).uniform, 0.1, 0.9)
+    fill: Any = partial(np.random.RandomState(0).uniform, 0.1, 0.9)
     return deterministic_values(reading.all_sites(program, X, y, partial(some_value, fill=fill)))
 
 

@@ -69,7 +69,7 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predi
     is_old = arviz.__version__.startswith("0.")
     made = {}
     for group, values in groups.items():
-        options = {"coords": coords, "dims": axes_of.get(group, dims)}
+        options: dict[str, Any] = {"coords": coords, "dims": axes_of.get(group, dims)}
         whole = (
             arviz.from_dict(**{group: values}, **options)
             if is_old

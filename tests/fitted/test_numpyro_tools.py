@@ -1,5 +1,7 @@
 """A fit's program under NumPyro's own tools, and its predictive draws under ArviZ."""
 
+import sys
+
 import jax
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import polars as pl
 import pytest
 import scipy.sparse
 from examples import mixed_table, overlapping
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from numpyro.infer import MCMC, NUTS, Predictive, log_likelihood
 from scipy.special import expit
@@ -89,7 +92,30 @@ def test_replicated_labels_follow_each_draw_s_probabilities(tmp_path):
         loaded.to_arviz(posterior_predictive=True)
 
 
-def test_a_mixture_has_no_labels_to_replicate():
-    model = GaussianMixture(method="bayes", random_state=0).fit(overlapping()[0])
-    with pytest.raises(ValueError, match="no labels"):
-        model.to_arviz(posterior_predictive=True)
+def test_a_mixture_replicates_its_rows():
+    rng = np.random.default_rng(0)
+    X = np.concatenate([rng.normal(size=(150, 2)), rng.normal(8, size=(50, 2))]) * [1, 100]
+    exported = GaussianMixture(2, method="bayes", random_state=0).fit(X).to_arviz(posterior_predictive=True)
+    rows = exported["posterior_predictive"]["x"]
+    assert rows.dims == ("chain", "draw", "row", "feature")
+    assert_allclose(exported["observed_data"]["x"], X)
+    assert_allclose(rows.std(("chain", "draw", "row")), X.std(0), rtol=0.03)
+    # Each replicate has its own share of the far component, so the binomial variance counts twice.
+    far = (rows[..., 0] > 4).mean("row")
+    assert float(far.mean()) == pytest.approx(0.25, abs=0.01)
+    assert float(far.var()) == pytest.approx(2 * 0.25 * 0.75 / 200, rel=0.15)
+
+
+def test_arviz_checks_the_labelled_rows():
+    X, y = overlapping()
+    known = np.arange(len(y)) % 4 > 0
+    model = LDA(method="bayes", random_state=0).fit(X, np.where(known, y, np.nan))
+    exported = model.to_arviz(posterior_predictive=True)
+    assert_array_equal(exported["observed_data"]["y"], y[known])
+    assert_array_equal(exported["posterior_predictive"]["labelled_row"], np.flatnonzero(known))
+    arviz = sys.modules["arviz"]
+    if arviz.__version__.startswith("0."):
+        ax = arviz.plot_ppc(exported, num_pp_samples=5, ax=Figure().add_subplot())
+        assert len(ax.lines) > 5
+    else:
+        assert "observed_dist" in arviz.plot_ppc_dist(exported, num_samples=5, backend="none").viz
