@@ -21,7 +21,7 @@ from gencls.fitted import summary
 from gencls.study import verify
 
 SNAPSHOT = Path(__file__).with_name("interface.txt")
-MADE_ONLY_BY_GENCLS = ("Boundary", "Comparison", "Report", "Verification")
+MADE_ONLY_BY_GENCLS = ("Boundary", "Comparison", "MultiComparison", "Report", "Verification")
 
 
 def is_ours(thing):

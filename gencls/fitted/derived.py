@@ -1,7 +1,6 @@
 """What a user's program derives from its parameters with `numpyro.deterministic`."""
 
 from functools import lru_cache, partial
-from typing import Any
 
 import jax
 import numpy as np
@@ -47,7 +46,11 @@ def _made_up(n: int, width: int, n_classes: int) -> tuple[np.ndarray, np.ndarray
 
 @compiled
 def _somewhere(program: UserProgram, X: jax.Array, y: jax.Array) -> Params:
-    fill: Any = partial(np.random.RandomState(0).uniform, 0.1, 0.9)
+    rng = np.random.RandomState(0)
+
+    def fill(shape: tuple[int, ...]) -> jax.Array:
+        return jnp.asarray(rng.uniform(0.1, 0.9, shape))
+
     return deterministic_values(reading.all_sites(program, X, y, partial(some_value, fill=fill)))
 
 

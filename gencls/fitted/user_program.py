@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from numbers import Real
 
 import jax
@@ -90,7 +91,11 @@ def _trace(
     shapes: dict[str, tuple[int, ...]] = {}
 
     def density(X: jax.Array, y: jax.Array, noise: jax.Array) -> list[jax.Array]:
-        fill = partial(jnp.full, fill_value=noise)
+        offsets = count(1)  # Were two sites one variable, swapping them would leave the trace as it was.
+
+        def fill(shape: tuple[int, ...]) -> jax.Array:
+            return jnp.full(shape, noise + next(offsets))
+
         sites.update(reading.all_sites(function, X, y, partial(some_value, fill=fill)))
         _check_sites(sampled := reading.of_type("sample", sites))
         terms = [reading.log_prob(site) for site in sampled.values()]

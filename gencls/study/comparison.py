@@ -89,7 +89,7 @@ class Comparison:
         }
         written = write_results(folder, frames, {"results.tex": self.to_latex()}, self.record)
         write_text(report_html(self, gallery), folder / "report.html")
-        return [*written, folder / "report.html", *gallery.save(folder / "figures")]
+        return [*written, *gallery.save(folder / "figures"), folder / "report.html"]
 
     def _view(self) -> ResultsView:
         return ResultsView(self.table, self.title, self.notes, self.rank_by, self.curves)

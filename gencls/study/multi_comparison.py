@@ -70,7 +70,7 @@ class MultiComparison:
         """Write the tables, report.html and its figure there, and each set's results under `sets`."""
         folder = results_folder(directory)
         of_sets = [path for name in self.comparisons for path in save_set(self, name, folder)]
-        return save_summary(self, folder) + of_sets
+        return of_sets + save_summary(self, folder)
 
     def _notes(self) -> list[str]:
         table = self.table[~self.table["data"].isin(self.failures)]
@@ -149,4 +149,4 @@ def save_summary(study: MultiComparison, folder: Path) -> list[Path]:
         Gallery(),
     )
     write_text(report_html(study, study._view(), gallery), folder / "report.html")
-    return [*written, folder / "report.html", *gallery.save(folder / "figures")]
+    return [*written, *gallery.save(folder / "figures"), folder / "report.html"]

@@ -109,7 +109,7 @@ def test_a_mixture_replicates_its_rows():
 def test_arviz_checks_the_labelled_rows():
     X, y = overlapping()
     known = np.arange(len(y)) % 4 > 0
-    model = LDA(method="bayes", random_state=0).fit(X, np.where(known, y, np.nan))
+    model = gencls.LDA(method="bayes", random_state=0).fit(X, np.where(known, y, np.nan))
     exported = model.to_arviz(posterior_predictive=True)
     assert_array_equal(exported["observed_data"]["y"], y[known])
     assert_array_equal(exported["posterior_predictive"]["labelled_row"], np.flatnonzero(known))

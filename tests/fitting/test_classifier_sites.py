@@ -159,3 +159,19 @@ def test_an_axis_of_the_wrong_length_is_refused():
         Classifier(lambda X, y: logistic(X[:, :2], y), standardize=True, dims={"beta": ["feature"]}).fit(
             X.assign(more=X["mass"] ** 2), Y
         )
+
+
+def test_programs_that_swap_two_scalars_are_told_apart():
+    def with_slope(slope, intercept):
+        def program(X, y):
+            sites = {
+                name: numpyro.sample(name, dist.ImproperUniform(dist.constraints.real, (), ()))
+                for name in "ab"
+            }
+            with numpyro.plate("rows", len(y)):
+                numpyro.sample("y", dist.Bernoulli(logits=sites[slope] * X[:, 0] + sites[intercept]), obs=y)
+
+        return Classifier(program, standardize=True).fit(X, Y).params_
+
+    one, other = with_slope("a", "b"), with_slope("b", "a")
+    assert_allclose([one["a"], one["b"]], [other["b"], other["a"]], rtol=1e-6)

@@ -53,7 +53,7 @@ def result():
 @pytest.fixture(scope="module")
 def folder(result, tmp_path_factory):
     folder = tmp_path_factory.mktemp("out") / "new"
-    assert sorted(result.save(folder)) == sorted(folder.iterdir())
+    assert sorted(result.save(folder)) == sorted(path for path in folder.rglob("*") if path.is_file())
     return folder
 
 
@@ -102,8 +102,19 @@ def test_report_is_self_contained_and_text_stays_text(folder):
         page.texts
     )
     figures = page.figure_texts()
-    assert len(figures) == 5
+    assert len(figures) == len(pd.read_csv(folder / "figures" / "index.csv")) == 11
+    assert "Posterior sds" not in figures[-2]  # The estimates themselves come first.
     assert f"mu[{AWKWARD}, 幅]" in figures[-1]
+
+
+def test_each_figure_is_saved_with_its_numbers(result, folder):
+    figures = folder / "figures"
+    for name in pd.read_csv(figures / "index.csv")["figure"]:
+        assert (figures / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert ElementTree.parse(figures / f"{name}.svg").getroot().tag.endswith("svg")
+        assert len(pd.read_csv(figures / f"{name}.csv"))
+    together = pd.read_csv(figures / "learning-curves-of-accuracy.csv")
+    np.testing.assert_allclose(together["accuracy"], result.curves["accuracy"])
 
 
 def test_notebook_view(result):

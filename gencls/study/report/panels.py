@@ -113,7 +113,7 @@ def _estimates_of(model: str, fits: dict[str, Any], gallery: Gallery) -> str:
         shown = None if relative else _of_first_interest(next(iter(summaries().values())))
         return draw_estimates(fits, summaries(), shown, relative=relative, most=ENTRIES_SHOWN, ax=ax)
 
-    body = gallery.image(partial(draw, relative=False), f"Estimates of {model}", (9.0, 4.4))
+    body = gallery.image(partial(draw, relative=False), f"Estimates of {model} by method", (9.0, 4.4))
     if len(fits) > 1 and any(fit.method == "bayes" for fit in fits.values()):
         body += gallery.image(
             partial(draw, relative=True), f"Estimates of {model} in posterior sds", (9.0, 4.4)
