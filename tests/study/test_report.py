@@ -144,8 +144,9 @@ def test_latex_compiles(folder, tmp_path):
 
 def test_a_later_study_leaves_no_stale_curves(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    (own := tmp_path / "figures" / "mine.pdf").touch()
     written = compare(load_iris().data[:, :2], n_components=1, methods="mle").save(tmp_path)
-    assert sorted(written) == sorted(tmp_path.iterdir())
+    assert sorted([*written, own]) == sorted(path for path in tmp_path.rglob("*") if path.is_file())
     assert "highest held-out log density" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

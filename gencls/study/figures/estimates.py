@@ -62,7 +62,7 @@ def draw_estimates(
     summaries = _aligned(summaries, parameter)
     reference = summaries[(posteriors or list(fits))[0]]
     points = pd.DataFrame({label: summary["estimate"] for label, summary in summaries.items()})
-    unit = reference["std_error"] if posteriors else points.abs().max(axis=1)
+    unit = reference["std_error"] if posteriors else _sizes(points)
     spread = (points.max(axis=1) - points.min(axis=1)) / unit.where(unit > 0)
     if relative:
         spread = spread.dropna()  # An entry that is fixed has no sd to measure in.
@@ -103,6 +103,12 @@ def draw_estimates(
     # A wide legend overhangs on the left, where the entries' names have made room.
     style.legend(ax, handles, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
     return ax
+
+
+def _sizes(points: pd.DataFrame) -> pd.Series:
+    """With its parameter's usual size added, or entries near zero would always seem to differ most."""
+    sizes = points.abs().max(axis=1)
+    return sizes + sizes.groupby(level="parameter", sort=False).transform("median")
 
 
 def _make_readable(ax: Axes, reference: pd.DataFrame, label: str) -> None:

@@ -62,6 +62,7 @@ def draw_curves(
         values, error = _finite(rows, score)
         handles += ax.plot(rows["n_train"], values, markerfacecolor="none", **look)
         if f"{score}_se" in rows:
+            error = error.where(values <= ceiling)
             ax.vlines(rows["n_train"], values - error, values + error, color=look["color"], alpha=0.45)
         hidden = {"failed or infinite": values.isna().sum(), "above the figure": (values > ceiling).sum()}
         missing = ", ".join(f"{count} {why}" for why, count in hidden.items() if count)

@@ -58,7 +58,7 @@ def keys_of(table: pd.DataFrame) -> list[tuple[str, ...]]:
 
 
 def caveat(row: pd.Series) -> str:
-    return " (some fits failed)" if row["status"] == "failed" else ""
+    return {"failed": " (some fits failed)", "degenerate": " (degenerate)"}.get(row["status"], "")
 
 
 def contests(
