@@ -83,9 +83,10 @@ def open_sets(
             tell(f"Leaving out {name}: {error}")
             opened[name] = error
     found = [one.headers for one in opened.values() if isinstance(one, DataSet)]
-    for option, wanted in (("--drop", given.drop), ("--categorical", given.categorical)):
-        if found and (nowhere := [name for name in split(wanted) if not any(name in has for has in found)]):
-            raise ValueError(f"{option} names {nowhere[0]!r}, but no data set that was read has that column.")
+    if len(found) == len(opened):  # Else the column may be in a set that could not be read.
+        for option, wanted in (("--drop", given.drop), ("--categorical", given.categorical)):
+            if nowhere := [name for name in split(wanted) if not any(name in has for has in found)]:
+                raise ValueError(f"{option} names {nowhere[0]!r}, but no data set has that column.")
     return opened
 
 

@@ -3,6 +3,7 @@
 from functools import lru_cache, partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from gencls.compute.precision import compiled

@@ -68,7 +68,7 @@ def test_an_interruption_shows_the_finished_sets(run, table, monkeypatch):
         ("data.csv --target kind --scoring auc", "--scoring auc is neither"),
         ("iris data.csv ./data.csv --target kind", "given twice"),
         ("iris data.csv --target kind --target sort", "2 times for 1 file"),
-        ("iris data.csv --target kind --drop idd", "no data set that was read"),
+        ("iris data.csv --target kind --drop idd", "no data set has"),
         ("iris data.csv --target kind --test data.csv", "--test goes with one"),
         ("predictions.csv --target kind --out .", "would replace the input"),
     ],
@@ -79,3 +79,11 @@ def test_refusals(run, table, line, message):
     done = run(f"compare {line} {QUICK}")
     assert done.status != 0
     assert message in done.err
+
+
+def test_a_file_that_cannot_be_read_loses_no_other_set(run):
+    Path("empty.csv").touch()
+    done = run(f"compare empty.csv iris --target kind --drop id {QUICK}")
+    assert done.status == 1
+    assert "Leaving out empty.csv" in done.err
+    assert "on 1 of 2 data sets" in done.out

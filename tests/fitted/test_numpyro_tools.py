@@ -115,7 +115,7 @@ def test_arviz_checks_the_labelled_rows():
     assert_array_equal(exported["posterior_predictive"]["labelled_row"], np.flatnonzero(known))
     arviz = sys.modules["arviz"]
     if arviz.__version__.startswith("0."):
-        ax = arviz.plot_ppc(exported, num_pp_samples=5, ax=Figure().add_subplot())
+        arviz.plot_ppc(exported, num_pp_samples=5, ax=(ax := Figure().add_subplot()))
         assert len(ax.lines) > 5
     else:
         assert "observed_dist" in arviz.plot_ppc_dist(exported, num_samples=5, backend="none").viz
