@@ -4,6 +4,8 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from gencls.version import VERSION as _VERSION
+
 if _TYPE_CHECKING:
     from gencls import plots, priors, solvers
     from gencls.data.bundled import load_bundled
@@ -29,6 +31,7 @@ if _TYPE_CHECKING:
     from gencls.study.ranking import rank_mixtures
     from gencls.study.verify import Verification, verify
 
+__version__ = _VERSION
 __all__ = [
     "LDA",
     "QDA",

@@ -17,6 +17,7 @@ from jax.scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dtrtri
 
 from gencls.arrays import Array, namespace
+from gencls.compute.placement import on_cpu
 
 SMALL_SIDE = 6  # Up to this, one call for the whole stack beats a call that knows each matrix is triangular.
 
@@ -26,7 +27,7 @@ def _one_at_a_time(of_matrix: Callable[[Any], Any], of_number: Callable[[Any], A
     def of_stack(matrices: Any) -> Any:
         if matrices.shape[-1] == 1:
             return of_number(matrices)
-        if matrices.ndim == 2 or jax.default_backend() != "cpu":
+        if matrices.ndim == 2 or not on_cpu():
             return of_matrix(matrices)
         flat = matrices.reshape(-1, *matrices.shape[-2:])
         parts = of_matrix(flat) if len(flat) == 1 else jax.lax.map(of_matrix, flat)

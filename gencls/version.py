@@ -1,3 +1,3 @@
 """The release. It is stated here so that nothing needs the package's installed metadata."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -96,7 +96,9 @@ def tables():
     for what, model, labels in ("classifiers", Guesser(), y), ("mixtures", FlatMixture(), None):
         result = gencls.compare(X, labels, models=[model], methods="mle", train_sizes=[8])
         assert result.table["status"].tolist() == ["ok"], result.table["note"][0]
-        assert list(vars(result)) == list(inspect.get_annotations(gencls.Comparison))
+        assert [name for name in vars(result) if name[0] != "_"] == list(
+            inspect.get_annotations(gencls.Comparison)
+        )
         for name in "table", "splits", "curves", "calibration", "diagnostics":
             if getattr(result, name) is not None:
                 yield f"Comparison.{name} of {what}", getattr(result, name)

@@ -83,6 +83,8 @@ class Twin:
     def log_score(self, scorer: ByBlock, X: Any) -> Any:
         """As `log_joint`, but a row that every class finds impossible goes to those with the fewest zeros."""
         log_product, zeros = self.log_factors(scorer, X)
+        if np.ndim(zeros) == 0:  # No family here has any, and XLA would work that out for every row.
+            return log_product
         xp = namespace(log_product)
         zeros = xp.broadcast_to(zeros, log_product.shape)
         return log_product - xp.where(zeros > zeros.min(-1, keepdims=True), np.inf, 0.0)

@@ -17,6 +17,7 @@ from gencls.cli.sample import sample
 from gencls.cli.terms import Terms, speaking
 from gencls.cli.verify import verify
 from gencls.messages import for_reader
+from gencls.version import VERSION
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
@@ -47,9 +48,7 @@ def _gencls(
       gencls predict penguins.gencls new.csv
     """
     if version:
-        from importlib import metadata
-
-        print(f"gencls {metadata.version('gencls')}")
+        print(f"gencls {VERSION}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
@@ -59,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     if arguments is None:  # Importing and tracing make many objects and little garbage; this saves a tenth.
         gc.set_threshold(50_000, 20, 20)
+        # JAX would take three quarters of a GPU that others may share. Only a command may decide that.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
         with warnings.catch_warnings(), speaking(Terms()):
             _show_warnings_plainly()

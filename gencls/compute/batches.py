@@ -10,18 +10,18 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeVar
 
-import jax
 import numpy as np
 import scipy.sparse
 
 from gencls.compute import devices, processes
 from gencls.compute.chunks import is_on_device, is_plain
 from gencls.compute.matrix import Matrix, Selection, is_sparse, pieces, positions, read, select
+from gencls.compute.placement import device_for, is_accelerator
 from gencls.compute.precision import in_float64
-from gencls.compute.rows import Kernel, add, part_of_job, sum_rows
+from gencls.compute.rows import Kernel, Resident, add, part_of_job, sum_rows
 
 T = TypeVar("T")
 BATCH_ROWS = 2**20  # What is worked out for each row of a batch then takes a few tens of megabytes.
@@ -59,10 +59,14 @@ class Place(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Batches:
-    """`source()` yields this process's batches, of which there is at least one. Any may be empty."""
+    """`source()` yields this process's batches, of which there is at least one. Any may be empty.
+
+    Rows that are `summed_often` stay on an accelerator from their first sum for as long as this lives.
+    """
 
     source: Callable[[], Iterable[Batch]]
     place: Place = Place.MEMORY
+    summed_often: bool = False
 
     @classmethod
     def of(cls, batches: Iterable[Batch], place: Place = Place.MEMORY) -> "Batches":
@@ -77,7 +81,7 @@ class Batches:
     def map(self, change: Callable[[Batch], Batch]) -> "Batches":
         if self.place is Place.SPOOL:  # Nothing about each row may stay in memory.
             return replace(self, source=lambda: map(change, self))
-        return Batches.of(map(change, self), self.place)
+        return replace(Batches.of(map(change, self), self.place), summed_often=self.summed_often)
 
     def where(self, chosen: Callable[[Batch], np.ndarray]) -> "Batches":
         return self.map(lambda batch: batch.where(chosen(batch)))
@@ -127,8 +131,22 @@ class Batches:
 
     def sum(self, kernel: Kernel, constants: Any) -> Any:
         """`sum_rows` over all batches."""
-        here = self._fold_here(lambda batch: sum_rows(kernel, constants, *batch), add)
+        kept = self._resident if self.summed_often else {}
+
+        def of_batch(batch: Batch) -> Any:
+            resident = kept.get(id(batch))
+            return (
+                sum_rows(kernel, constants, *batch) if resident is None else resident.sum(kernel, constants)
+            )
+
+        here = self._fold_here(of_batch, add)
         return processes.total(here) if self.place is Place.PROCESSES else here
+
+    @cached_property
+    def _resident(self) -> dict[int, Resident | None]:
+        """By the identity of each batch, which `source` keeps alive."""
+        n_rows = sum(len(batch.y) for batch in self)
+        return {id(batch): Resident.of(*batch, n_rows) for batch in self}
 
     def _fold_here(self, of_batch: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
         n_rows = math.inf if self.place is Place.SPOOL else sum(len(batch.y) for batch in self)
@@ -149,11 +167,14 @@ class Batches:
     @in_float64
     def for_many_passes(self) -> "Batches":
         """Rows in memory, copied to where and how they are read fastest, if there is room."""
-        if self.place is not Place.MEMORY:
+        if self.place is Place.SPOOL or any(is_sparse(batch.X) for batch in self):
             return self
-        if any(is_sparse(batch.X) or is_on_device(select(batch.X)) for batch in self):
+        cells = sum(math.prod(batch.X.shape) for batch in self)
+        if is_accelerator(device_for(cells, *(select(batch.X).base for batch in self))):
+            return replace(self, summed_often=True)
+        if self.place is not Place.MEMORY or any(is_on_device(select(batch.X)) for batch in self):
             return self
-        if 8 * sum(batch.X.shape[0] * batch.X.shape[1] for batch in self) > devices.spare_bytes():
+        if 8 * cells > devices.spare_bytes():
             return self
         return self.map(lambda batch: batch._replace(X=_at_hand(select(batch.X))))
 
@@ -175,7 +196,7 @@ def _at_hand(X: Selection) -> Matrix:
         for span, values in pieces(X):
             copy[span] = values
         X = select(copy)
-    return X if devices.on_cpu() else jax.device_put(read(X))
+    return X
 
 
 class _Spool:

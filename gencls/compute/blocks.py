@@ -8,7 +8,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr
 from gencls.compute import devices
 from gencls.compute.memory import require_memory
 
-CPU_TEMPORARY_CELLS, ACCELERATOR_TEMPORARY_CELLS = 2**21, 2**23
+CPU_TEMPORARY_CELLS, ACCELERATOR_TEMPORARY_CELLS = 2**21, 2**25
 LIVE_TEMPORARIES = 4  # About as many of the largest as a kernel holds at once.
 
 

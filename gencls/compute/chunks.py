@@ -20,7 +20,7 @@ SLACK = ALIGNMENT // 8
 SPARSE_ROWS = 2048
 FEW_ROWS = 256  # For no more than these, each call into compiled code costs more than its arithmetic.
 CPU_BLOCK_ROWS, CPU_CHUNK_CELLS, CPU_CHUNK_BLOCKS = 256, 2**19, 64
-ACCELERATOR_ROWS, ACCELERATOR_CELLS = (2**10, 2**13, 2**16), 2**21
+ACCELERATOR_ROWS, ACCELERATOR_CELLS = (2**10, 2**13, 2**16, 2**18), 2**23
 _spare_buffers: deque[np.ndarray] = deque(maxlen=4)
 
 

@@ -15,6 +15,8 @@ from typing import Any
 
 import jax
 
+from gencls.compute import placement
+
 SMALL_CELLS = 2**16  # Up to here, optimising takes longer than hundreds of runs would gain from it.
 MOST_MAPS = 5000
 MAPS_PER_PIECE = 3  # Beside each piece of machine code lie its constants and its data.
@@ -52,9 +54,16 @@ class Jitted:
     def sized(self, cells: float | None, *args: Any) -> Any:
         """Call it as part of a job of so many `cells`. None stands for the size of the arguments."""
         leaves, structure = jax.tree.flatten(args[self._static :])
+        if placement.accelerator() is None:
+            return self._run(cells, args, leaves, structure)
+        with placement.running_on(placement.holder_of(leaves)):  # So that it is traced for where it runs.
+            placement.note_use()
+            return self._run(cells, args, leaves, structure)
+
+    def _run(self, cells: float | None, args: tuple[Any, ...], leaves: list[Any], structure: Any) -> Any:
         shapes = tuple([getattr(leaf, "shape", ()) for leaf in leaves])
         is_small = (sum(map(math.prod, shapes)) if cells is None else cells) <= SMALL_CELLS
-        key = self, args[: self._static], structure, shapes, is_small
+        key = self, args[: self._static], structure, shapes, is_small, placement.on_cpu()
         version = _kept.versions.get(key) or _kept.add(
             key, lambda: _Version(self.function, self._options, is_small)
         )
@@ -77,7 +86,7 @@ class _Version:
             return function(*args)
 
         self._function, self._options, self._lock = own_copy, options, threading.Lock()
-        self._configure(dict(_quick_compile) if is_small and jax.default_backend() == "cpu" else {})
+        self._configure(dict(_quick_compile) if is_small and placement.on_cpu() else {})
         self.kinds_seen: set[Hashable] = set()
         self.pieces: frozenset[bytes] = frozenset()
         self.last_used = next(_clock)

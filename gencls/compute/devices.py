@@ -1,4 +1,4 @@
-"""The device that JAX offers, and how to keep it busy."""
+"""How to keep the device that is in use busy."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -8,33 +8,29 @@ from typing import TypeVar
 
 import jax
 
+from gencls.compute import placement
 from gencls.compute.memory import memory_limit
 from gencls.compute.precision import in_float64
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
+ACCELERATOR_FEEDERS = 4  # One thread alone cannot fill the link to the card.
 
 
 def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
-
-
-def device_name() -> str:
-    return str(jax.local_devices()[0].device_kind)
+    return placement.on_cpu()
 
 
 def worker_count() -> int:
     """XLA runs small operations on one core, so the CPU is filled by a host thread per core."""
-    if not on_cpu():
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores if on_cpu() else min(cores, ACCELERATOR_FEEDERS)
 
 
 def spare_bytes() -> int:
     """How much a fit may take for a copy of its rows that only makes it faster."""
-    if on_cpu():
+    if (memory := placement.current().memory_stats()) is None:
         return memory_limit() // 8
-    memory = jax.local_devices()[0].memory_stats() or {}
     return int(memory.get("bytes_limit", 0) - memory.get("bytes_in_use", 0)) // 2
 
 
@@ -43,6 +39,11 @@ def in_parallel(function: Callable[[Job], Answer], jobs: Sequence[Job], workers:
     function = in_float64(function)
     if len(jobs) == 1:
         return [function(jobs[0])]
+    context, default = copy_context(), placement.default()
+
+    def work(job: Job) -> Answer:
+        with jax.default_device(default):  # It is per thread.
+            return context.copy().run(function, job)
+
     with ThreadPoolExecutor(workers or worker_count()) as pool:
-        context = copy_context()
-        return list(pool.map(lambda job: context.copy().run(function, job), jobs))
+        return list(pool.map(work, jobs))

@@ -1,20 +1,24 @@
 """Rows and columns of a matrix that may be too large to copy, wherever it lies."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
-from gencls.compute.precision import compiled
+from gencls.compute.compiling import Jitted
+from gencls.compute.placement import holder_of, running_on
+from gencls.compute.precision import compiled, in_float64
 
 Matrix = Any
 """A NumPy array of any numeric type and layout, a CSR array, a JAX array, a `Selection`, or anything with a
 `shape` that gives a NumPy array when it is indexed by rows. It may be the user's own: never write to it."""
-PIECE_CELLS = 2**18
+PIECE_CELLS, DEVICE_PIECE_CELLS = 2**18, 2**25
 MOST_CELLS_COPIED = 2**20  # Up to this size a private copy is the simplest thing, and costs next to nothing.
 
 
@@ -120,6 +124,8 @@ def pieces(X: Matrix) -> Iterator[tuple[slice, Any]]:
 def extent(X: Matrix) -> np.ndarray:
     """Each column's least and greatest value, shape (2, d); NaN if it has none."""
     found = np.full((2, X.shape[1]), np.nan)
+    if is_accelerated(X):
+        return reduce(widest, (part for _, part in _where_it_lies(_extent, X)), found)
     for _, values in pieces(X):
         if not is_sparse(values):
             found = widest(
@@ -138,4 +144,51 @@ def widest(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 def missing_per_row(X: Matrix) -> np.ndarray:
     if is_sparse(X):
         return np.zeros(X.shape[0], np.int32)
+    if is_accelerated(X):
+        return np.concatenate([counts[:n] for n, counts in _where_it_lies(_missing_per_row, X)])
     return np.concatenate([np.isnan(values).sum(1, np.int32) for _, values in pieces(X)])
+
+
+def is_accelerated(X: Matrix) -> bool:
+    """Whether there are rows, and fetching them would cost more than a check of them."""
+    return X.shape[0] > 0 and holder_of([select(X).base]) is not None
+
+
+def any_on_device(is_bad: Callable[[Any], Any], X: Matrix) -> bool:
+    """Whether any cell is bad. Only the answer is fetched, if `is_bad` uses operators alone."""
+    twins: dict[Any, Any] = {np.isnan: jnp.isnan, np.isinf: jnp.isinf}
+    test = twins.get(is_bad, is_bad)
+
+    @in_float64
+    def check(base: Any, *piece: Any) -> Any:
+        with running_on(holder_of([base])):
+            return np.asarray(test(_kept_cells(base, *piece)).any())
+
+    return any(found for _, found in _where_it_lies(check, X))
+
+
+def _where_it_lies(check: Callable[..., np.ndarray], X: Matrix) -> Iterator[tuple[int, np.ndarray]]:
+    """The number of rows in each piece of a device's array, and `check` of it. Its last row pads a piece."""
+    X = select(X)
+    size = min(2 ** (X.shape[0] - 1).bit_length(), max(1, DEVICE_PIECE_CELLS // X.base.shape[1]))
+    for start in range(0, X.shape[0], size):
+        rows = select(X, slice(start, start + size)).row_numbers.astype(np.int32)
+        yield len(rows), check(X.base, np.pad(rows, (0, size - len(rows)), "edge"), X.columns)
+
+
+def _cells(X: Any, rows: Any, columns: Any) -> Any:
+    return (X[rows] if columns is None else X[rows][:, columns]).astype(float)
+
+
+_kept_cells = Jitted(_cells)
+
+
+@compiled
+def _extent(X: Any, rows: Any, columns: Any) -> Any:
+    cells = _cells(X, rows, columns)
+    return jnp.stack([jnp.nanmin(cells, 0), jnp.nanmax(cells, 0)])
+
+
+@compiled
+def _missing_per_row(X: Any, rows: Any, columns: Any) -> Any:
+    return jnp.isnan(_cells(X, rows, columns)).sum(1, jnp.int32)

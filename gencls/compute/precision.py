@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 import jax
 import numpy as np
 
+from gencls.compute import placement
 from gencls.compute.blas import one_blas_thread
 from gencls.compute.compiling import Jitted
 from gencls.compute.forks import refuse_fork
@@ -53,6 +54,8 @@ def in_float64(function: Callable[P, T]) -> Callable[P, T]:
                     stack.enter_context(switch(value))
             if not jax.sharding.get_abstract_mesh().empty:
                 stack.enter_context(jax.set_mesh(None))
+            if placement.accelerator() is not None and placement.default() is None:
+                stack.enter_context(placement.starting_on_the_host())
             return function(*args, **kwargs)
 
     return wrapped

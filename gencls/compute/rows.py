@@ -4,11 +4,13 @@ The host feeds chunks, from a thread per core. Compiled code walks each chunk in
 module-level function of one block.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, reduce
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +22,8 @@ from gencls.compute import devices
 from gencls.compute.blocks import affordable_rows
 from gencls.compute.chunks import FEW_ROWS, Chunk, Layout, chunks, is_on_device, padded
 from gencls.compute.compiling import Jitted
-from gencls.compute.matrix import Matrix, Selection, select
+from gencls.compute.matrix import Matrix, Selection, is_sparse, select
+from gencls.compute.placement import Device, device_for, is_accelerator, running_on
 from gencls.compute.precision import in_float64, to_host
 from gencls.compute.shards import local_shards
 
@@ -59,20 +62,63 @@ def spares_compiling() -> bool:
 @in_float64
 def sum_rows(kernel: Kernel, constants: Any, X: Matrix, y: np.ndarray, weight: np.ndarray) -> Any:
     """Sum `kernel(constants, X, y, weight)` over blocks of rows. Padding has weight 0."""
-    X, layout = select(X), Layout.of(X)
-    cells, constants = _job_cells(constants, X), _placed(constants, X, layout)
+    X = select(X)
+    cells = _job_cells(constants, X)
+    with running_on(device_for(cells, X.base)):
+        layout = Layout.of(X)
+        constants = _placed(constants, X, layout)
 
-    def total(spans: list[slice]) -> Any:
-        sums: Iterable[Any] = (
-            _sum_chunk.sized(
-                cells, kernel, layout, constants, chunk, *(padded(v[span], layout.size) for v in (y, weight))
+        def total(spans: list[slice]) -> Any:
+            sums: Iterable[Any] = (
+                _sum_chunk.sized(cells, kernel, layout, constants, *rows)
+                for rows in _with_labels(X, y, weight, spans, layout)
             )
-            for span, chunk in zip(spans, chunks(X, spans, layout), strict=True)
-        )
-        # Rows on a device need nothing from the host, so all their chunks are queued before any is awaited.
-        return reduce(add, map(to_host, list(sums) if is_on_device(X) else sums))
+            # Rows on a device need nothing from the host, so all chunks are queued before any is awaited.
+            return reduce(add, map(to_host, list(sums) if is_on_device(X) else sums))
 
-    return reduce(add, devices.in_parallel(total, _shares(X, layout)))
+        return reduce(add, devices.in_parallel(total, _shares(X, layout)))
+
+
+def _with_labels(
+    X: Selection, y: np.ndarray, weight: np.ndarray, spans: list[slice], layout: Layout
+) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
+    for span, chunk in zip(spans, chunks(X, spans, layout), strict=True):
+        yield chunk, padded(y[span], layout.size), padded(weight[span], layout.size)
+
+
+class Resident(NamedTuple):
+    """Rows, labels and weights, sent to an accelerator once and for all as the chunks that kernels take."""
+
+    device: Device
+    layout: Layout
+    parts: list[tuple[Chunk, jax.Array, jax.Array]]
+
+    @classmethod
+    @in_float64
+    def of(cls, X: Matrix, y: np.ndarray, weight: np.ndarray, job_rows: int) -> "Resident | None":
+        """None if they are best left where they are, or if there is no room."""
+        X = select(X)
+        device = device_for(job_rows * X.shape[1], X.base)
+        if not is_accelerator(device) or is_sparse(X) or not len(y):
+            return None
+        with running_on(device):
+            if 8 * len(y) * (X.shape[1] + 2) > devices.spare_bytes():
+                return None
+            layout = Layout.of(X)
+
+            def send(spans: list[slice]) -> list[Any]:
+                rows = _with_labels(X, y, weight, spans, layout)
+                # Each is awaited, since its buffer on the host is reused for the next.
+                return [jax.block_until_ready(jax.device_put(one, device, may_alias=False)) for one in rows]
+
+            return cls(device, layout, list(chain(*devices.in_parallel(send, _shares(X, layout)))))
+
+    @in_float64
+    def sum(self, kernel: Kernel, constants: Any) -> Any:
+        """As `sum_rows`."""
+        constants = jax.device_put(constants, self.device)
+        sums = [_sum_chunk.sized(math.inf, kernel, self.layout, constants, *part) for part in self.parts]
+        return reduce(add, jax.device_get(sums))
 
 
 @in_float64
@@ -81,8 +127,8 @@ def map_rows(kernel: Kernel, constants: Any, X: Matrix) -> np.ndarray:
     if isinstance(X, jax.Array) and len(X.devices()) > 1:
         shards = [shard for _, shard in local_shards(X)]
         return np.concatenate(devices.in_parallel(partial(map_rows, kernel, constants), shards, len(shards)))
-    X, layout = select(X), Layout.of(X)
-    cells, constants = _job_cells(constants, X), _placed(constants, X, layout)
+    X = select(X)
+    cells = _job_cells(constants, X)
     output: dict[str, np.ndarray] = {}
 
     def fill(spans: list[slice]) -> None:
@@ -92,7 +138,10 @@ def map_rows(kernel: Kernel, constants: Any, X: Matrix) -> np.ndarray:
                 output.setdefault("all", np.empty((X.shape[0], *part.shape[1:]), part.dtype))
             output["all"][span] = part[: chunk.n]
 
-    devices.in_parallel(fill, _shares(X, layout))
+    with running_on(device_for(cells, X.base)):
+        layout = Layout.of(X)
+        constants = _placed(constants, X, layout)
+        devices.in_parallel(fill, _shares(X, layout))
     return output["all"]
 
 

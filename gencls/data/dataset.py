@@ -9,7 +9,15 @@ import numpy as np
 import scipy.sparse
 
 from gencls.compute.batches import Batch, Batches
-from gencls.compute.matrix import MOST_CELLS_COPIED, Matrix, pieces, positions, select
+from gencls.compute.matrix import (
+    MOST_CELLS_COPIED,
+    Matrix,
+    any_on_device,
+    is_accelerated,
+    pieces,
+    positions,
+    select,
+)
 from gencls.data.schema import Schema
 from gencls.messages import Column, Row, Wording, say
 
@@ -23,6 +31,8 @@ class Table:
         self, is_bad: Callable[[Any], Any], columns: np.ndarray | None = None
     ) -> tuple[int, int, float] | None:
         """The first bad value, as (the user's row, feature, value). Zero must not be one."""
+        if is_accelerated(self.X) and not any_on_device(is_bad, select(self.X, columns=columns)):
+            return None
         for span, X in pieces(select(self.X, columns=columns)):
             if scipy.sparse.issparse(X):
                 cells = X.tocoo()

@@ -7,7 +7,7 @@ import numpy as np
 
 from gencls.analytic.moments import Moments, merged, moments_of, overall, standardised
 from gencls.analytic.structure import DIAGONAL, TIED, Structure
-from gencls.compute.matrix import widest
+from gencls.compute.matrix import missing_per_row, widest
 from gencls.compute.memory import require_memory
 from gencls.data.dataset import Dataset
 from gencls.data.labels import places_among
@@ -93,7 +93,9 @@ def _survey_incomplete(
     units = _units(data.schema, features, mean, variance, doubtful_ends(rows, variance))
     if len(units.kept) == 0:
         return Survey(columns, [], None, units.centre)
-    is_complete = structure.diagonal or not rows.columns(units.kept).scan(lambda part: np.isnan(part.X).sum())
+    is_complete = structure.diagonal or not rows.columns(units.kept).fold(
+        lambda batch: missing_per_row(batch.X).sum()
+    )
     if drop_redundant and is_complete:
         _, covariance = overall(moments_of(TIED, rows.columns(units.kept).unlabelled(), 1))
         correlations = covariance / np.outer(units.kept_scale, units.kept_scale)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gencls.compute.precision import compiled
+from gencls.compute.precision import compiled, in_float64
 from gencls.families.records import Shapes
 from gencls.fitted.user_program import ODD_ROW_COUNTS, UserProgram, deterministic_values, some_value
 from gencls.inference import reading
@@ -20,13 +20,28 @@ def derived_shapes(program: UserProgram, width: int, n_classes: int) -> Shapes:
     """Of the sites that are the same on any rows. The rest, such as logits, are no parameters."""
     if not program.deterministic:
         return {}
-    one, other = (_somewhere(program, *_made_up(n, width, n_classes)) for n in ODD_ROW_COUNTS)
+    sets = [_made_up(n, width, n_classes) for n in ODD_ROW_COUNTS]
+    one, other = (_somewhere(program, *rows) for rows in sets)  # What uses len(y) shows only in its values.
+    free = _free_of_rows(program, *sets[0])
     return {
         name: one[name].shape
         for name in program.deterministic
-        if name in one
+        if name in free
         and one[name].shape == other[name].shape
-        and np.allclose(one[name], other[name], rtol=1e-10, atol=0)
+        and np.allclose(one[name], other[name], rtol=1e-10, atol=0, equal_nan=True)
+    }
+
+
+@in_float64
+def _free_of_rows(program: UserProgram, X: np.ndarray, y: np.ndarray) -> set[str]:
+    """The sites that no step of the computation leads to from X or y."""
+    traced, shapes = jax.make_jaxpr(partial(_at_some_point, program), return_shape=True)(X, y)
+    reached = set(map(id, traced.jaxpr.invars))
+    for step in traced.jaxpr.eqns:
+        if reached.intersection(map(id, step.invars)):
+            reached.update(map(id, step.outvars))
+    return {
+        name for name, value in zip(shapes, traced.jaxpr.outvars, strict=True) if id(value) not in reached
     }
 
 
@@ -40,19 +55,19 @@ def derive(program: UserProgram, draws: Params, width: int, n_classes: int) -> P
 
 
 def _made_up(n: int, width: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Sets of different sizes share no statistic: not even their range of values."""
-    rng = np.random.RandomState(n)
-    return rng.uniform(-n, n, (n, width)) / 100 + n % 3, rng.randint(n_classes, size=n).astype(np.int32)
+    return np.ones((n, width)), np.arange(n, dtype=np.int32) % n_classes
 
 
-@compiled
-def _somewhere(program: UserProgram, X: jax.Array, y: jax.Array) -> Params:
+def _at_some_point(program: UserProgram, X: jax.Array, y: jax.Array) -> Params:
     rng = np.random.RandomState(0)
 
     def fill(shape: tuple[int, ...]) -> jax.Array:
         return jnp.asarray(rng.uniform(0.1, 0.9, shape))
 
     return deterministic_values(reading.all_sites(program, X, y, partial(some_value, fill=fill)))
+
+
+_somewhere = compiled(_at_some_point)
 
 
 @compiled

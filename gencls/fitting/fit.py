@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gencls.checks import check_choice, check_seed, seed_from
 from gencls.compute.batches import Place
 from gencls.compute.blas import FEW_COLUMNS, one_blas_thread
-from gencls.compute.devices import device_name
+from gencls.compute.placement import noting_devices
 from gencls.compute.processes import from_each
 from gencls.data.dataset import Dataset
 from gencls.exceptions import DegenerateFitWarning, warn
@@ -63,10 +63,12 @@ def fit_dataset(recipe: Recipe, data: Dataset, target_name: str | None, started:
 
 
 def carry_out(plan: Plan, target_name: str | None, started: float) -> Fitted:
-    route = choose(plan)
-    solved, result = plan.solve(route)
-    if plan.goal.solver is None and not result.report.converged and (other := successor(route, plan)):
-        route, (solved, result) = other, plan.solve(other)
+    with noting_devices() as accelerators:
+        route = choose(plan)
+        solved, result = plan.solve(route)
+        if plan.goal.solver is None and not result.report.converged and (other := successor(route, plan)):
+            route, (solved, result) = other, plan.solve(other)
+    device = str(accelerators[0].device_kind) if accelerators else "cpu"
     plan = solved
     if not all(np.isfinite(value).all() for value in result.params.values()):
         raise ValueError(
@@ -77,9 +79,7 @@ def carry_out(plan: Plan, target_name: str | None, started: float) -> Fitted:
         trouble: str | None = _no_estimate(report, plan)
     else:
         trouble = plan.doubt(result) or (None if report.converged else route.trouble(report))
-    result = result.reporting(
-        converged=not trouble, seconds=time.perf_counter() - started, device=device_name()
-    )
+    result = result.reporting(converged=not trouble, seconds=time.perf_counter() - started, device=device)
     seen = data.schema, data.classes, target_name, plan.seed, None
     found = plan.recipe.owner, goal.method, goal.prior, plan.model, result
     fitted = plan.keeping(Fitted(*seen, *found, fills=plan.fills))

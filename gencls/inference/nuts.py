@@ -11,7 +11,7 @@ from numpyro.infer.hmc import hmc
 from numpyro.infer.util import ParamInfo
 
 from gencls.compute.compiling import Jitted
-from gencls.compute.devices import in_parallel, on_cpu
+from gencls.compute.devices import in_parallel
 from gencls.compute.precision import in_float64, to_host
 from gencls.inference.laplace import whitened
 from gencls.inference.objective import Objective
@@ -55,7 +55,7 @@ def fit(objective: Objective, settings: NUTS, start: np.ndarray, seed: int) -> R
     n_chunks = -(-(settings.warmup + settings.draws) // CHUNK_STEPS)
 
     # On a CPU each chain has a thread. On an accelerator, or over several devices, they advance together.
-    apart = on_cpu() and not problem.is_sharded
+    apart = objective.is_on_cpu and not problem.is_sharded
     begin, advance = (_begin, _advance) if apart else (_begin_together, _advance_together)
     groups = list(zip(starts, seeds, strict=True)) if apart else [(starts, seeds)]
     states = [begin(recipe, *group) for group in groups]

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gencls.compute.batches import Batches
+from gencls.compute.placement import Device, device_for, is_accelerator
 from gencls.compute.precision import compiled, in_float64
 from gencls.compute.rows import add
 from gencls.inference.problem import Problem, Term, constrain, log_density, log_likelihood
@@ -43,7 +44,19 @@ class Objective:
     @in_float64
     def _placed(self) -> Problem:
         """Sent to the device once. Rows that are sharded are there already."""
-        return self.problem if self.problem.is_sharded else jax.device_put(self.problem)
+        if self.problem.is_sharded:
+            return self.problem
+        # An array that names its device draws all work on it there, and takes longer to make.
+        return jax.device_put(self.problem, self._device if is_accelerator(self._device) else None)
+
+    @cached_property
+    def _device(self) -> Device:
+        rows = jax.tree.leaves([term[1:] for term in self.problem.terms])
+        return device_for(sum(leaf.size for leaf in rows), *rows)
+
+    @property
+    def is_on_cpu(self) -> bool:
+        return not is_accelerator(self._device)
 
     @property
     def in_one_piece(self) -> Problem:

@@ -82,7 +82,6 @@ def compare(
     if candidates[0].is_density and data.classes is not None:
         data = data.without_labels()
         notes.append("Mixtures do not use the labels.")
-    scores = read_scoring(scoring, rank_by, data)
     plan = plan_splits(
         data,
         (X, y),
@@ -93,4 +92,5 @@ def compare(
         train_sizes=train_sizes,
         seed=seed,
     )
+    scores = read_scoring(scoring, rank_by, plan)
     return Comparison(run_study(candidates, plan, scores, seed), notes, name)

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from gencls.study.results import narrative, tables
 from gencls.study.results.display import ResultsView, in_notebook, plain_text
 from gencls.study.results.files import results_folder, write_results
-from gencls.study.results.predictions import predictions_table
+from gencls.study.results.predictions import labels_of, predictions_table
 from gencls.study.results.record import study_record
 from gencls.study.running.study import Study
 from gencls.text import write_text
@@ -52,13 +52,13 @@ class Comparison:
         self.table = tables.results_table(study, estimates)
         self.splits = tables.splits_table(study, estimates)
         self.curves = tables.curves_table(study)
-        self.predictions = predictions_table(study)
+        self.predictions, self._log_proba = predictions_table(study)
         self.calibration = tables.calibration_table(study)
         self.diagnostics = tables.diagnostics_table(study)
         self.fits = {
             record.candidate.key: record.fitted for record in study.records if record.fitted is not None
         }
-        self.classes = None if classes is None else classes.tolist()
+        self.classes = None if classes is None else labels_of(classes)
         self.rank_by = study.scoring.rank_by
         self.title = narrative.title(study, name)
         self.notes = narrative.notes(study, self.table, notes)

@@ -30,7 +30,7 @@ def logistic(X, y):
     numpyro.deterministic("per_row_count", beta / len(y))
     b = numpyro.sample("b", dist.Normal(0, 3))
     logits = numpyro.deterministic("logits", X @ beta + b)
-    numpyro.deterministic("mean_logit", logits.mean())
+    numpyro.deterministic("share_extreme", (logits > 50).mean())
     with numpyro.plate("rows", len(y)):
         numpyro.sample("y", dist.Bernoulli(logits=logits), obs=y)
 
@@ -175,3 +175,14 @@ def test_programs_that_swap_two_scalars_are_told_apart():
 
     one, other = with_slope("a", "b"), with_slope("b", "a")
     assert_allclose([one["a"], one["b"]], [other["b"], other["a"]], rtol=1e-6)
+
+
+def test_a_site_that_is_defined_only_for_some_parameters_is_kept():
+    def program(X, y):
+        b = numpyro.sample("b", dist.Normal())
+        numpyro.deterministic("root", jnp.sqrt(-b))
+        with numpyro.plate("rows", len(y)):
+            numpyro.sample("y", dist.Bernoulli(logits=b), obs=y)
+
+    root = Classifier(program).fit(X, np.arange(150) < 30).params_["root"]
+    assert root == pytest.approx(np.sqrt(np.log(4)))

@@ -76,7 +76,7 @@ def test_short_chains_warn():
 @pytest.mark.slow
 def test_chains_that_advance_together_find_the_same_posterior(monkeypatch):
     apart = LogisticRegression(method="bayes", random_state=0).fit(X, Y)
-    monkeypatch.setattr(nuts, "on_cpu", lambda: False)
+    monkeypatch.setattr(nuts.Objective, "is_on_cpu", False)
     together = LogisticRegression(method="bayes", random_state=0).fit(X, Y)
     assert together.draws_["coef"].shape == apart.draws_["coef"].shape
     assert_allclose(together.summary(), apart.summary(), atol=0.08)

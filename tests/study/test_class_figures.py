@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import FixedThresholdClassifier, StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
@@ -125,3 +125,35 @@ def test_refusals(three):
         drawn(plots.critical_difference, three[0])
     with pytest.raises(ValueError, match="numbers needs the Axes"):
         plots.numbers(Figure().add_subplot())
+
+
+def test_probabilities_that_round_to_one_keep_their_order():
+    X, y = made(2)
+    X = np.tile(X, 150)  # Naive Bayes counts the evidence 150 times.
+    result = compare(X, y, models="gnb", methods="mle", test=(X, y))
+    assert (result.predictions["p_$01"] == 1).sum() > 20
+    joint = GaussianNB(var_smoothing=0).fit(X, y).predict_joint_log_proba(X)
+    false, true = drawn(plots.roc_curves, result).lines[1].get_data()
+    assert np.trapezoid(true, false) == pytest.approx(metrics.roc_auc_score(y, joint[:, 1] - joint[:, 0]))
+
+
+@pytest.mark.parametrize("unit", ["D", "ns"])
+def test_dates_as_classes_and_a_threshold_of_a_baselines_own(unit):
+    X, codes = made(2)[0], np.arange(240) % 2
+    eager = FixedThresholdClassifier(GaussianNB(), threshold=0.3)
+    dates = np.array(["2020-01-01", "2021-01-01"], f"M8[{unit}]")[codes]
+    for labels, model, theirs in (dates, "gnb", GaussianNB()), (codes, "eager", eager):
+        baselines = {"eager": eager} if model == "eager" else None
+        result = compare(X, labels, models="gnb", methods="mle", baselines=baselines, folds=FOLDS)
+        expected = metrics.confusion_matrix(codes, cross_val_predict(theirs, X, codes, cv=FOLDS))
+        assert_array_equal(
+            plots.numbers(drawn(plots.confusion_matrix, result, model=model))["count"], expected.ravel()
+        )
+        assert len(plots.numbers(drawn(plots.roc_curves, result))) > 20
+
+
+def test_cleared_axes_forget_their_numbers(three):
+    ax = drawn(plots.roc_curves, three[0])
+    ax.clear()
+    assert "recall" in plots.numbers(plots.precision_recall_curves(three[0], ax=ax))
+    assert "true_positive_rate" not in plots.numbers(ax)

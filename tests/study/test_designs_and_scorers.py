@@ -86,6 +86,7 @@ def test_scorers_pool_folds_that_lack_a_class():
         THEIRS["lda"], X, Y, cv=selection.LeaveOneOut(), method="predict_proba"
     )
     assert result.table["roc_auc"].item() == pytest.approx(metrics.roc_auc_score(Y, proba[:, 1]))
+    assert any("biases a score downwards" in note for note in result.notes)
 
 
 def test_the_error_of_an_area_on_one_test_set_is_near_delongs():
@@ -182,3 +183,8 @@ def test_many_scorers_fit_the_terminal_and_their_names_are_text_in_latex():
 def test_refusals(settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         compare(X, Y, **TWO, **settings)
+
+
+def test_a_scorer_that_needs_every_class_is_refused_before_the_fits():
+    with pytest.raises(ValueError, match=r"none of 2\. A class with one row"):
+        compare(X, np.r_[2, CODES[1:]], **TWO, rank_by="roc_auc_ovr")

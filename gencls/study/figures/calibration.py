@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from scipy.special import expit
 
 from gencls.study.figures import style
 from gencls.study.figures.numbers import keep
@@ -67,7 +68,7 @@ def calibration_by_class(
     fewest_rows = whole_number("fewest_rows", fewest_rows, 1)
 
     def bins_of(contest: Contest) -> pd.DataFrame:
-        fine = calibration_bins(contest.probability, contest.is_member, contest.weights)
+        fine = calibration_bins(expit(contest.log_odds), contest.is_member, contest.weights)
         return _merged(pd.DataFrame(fine), fewest_rows * contest.repeats)
 
     def closeness(contest: Contest) -> float:

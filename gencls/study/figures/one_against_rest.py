@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from gencls.study.figures import style
 from gencls.study.results.predictions import probability_column
@@ -28,7 +29,8 @@ class Contest:
     look: dict[str, Any]
     keys: dict[str, Any]
     is_member: np.ndarray
-    probability: np.ndarray
+    log_odds: np.ndarray
+    """Rows whose probabilities round to 1 still have an order in these."""
     weights: np.ndarray
     repeats: int
 
@@ -43,7 +45,7 @@ def held_out(
     table, lines = style.chosen(comparison.table, *choice), comparison.predictions
     if with_probabilities:
         lines = lines[lines[probability_column(classes[0])].notna()]
-    lines = lines.merge(table[KEYS])
+    lines = lines[pd.MultiIndex.from_frame(lines[KEYS]).isin(keys_of(table))]
     said = dict(iter(lines.assign(weight=lines.get("weight", 1.0)).groupby(KEYS, sort=False)))
     table = table[[key in said for key in keys_of(table)]]
     if table.empty:
@@ -73,23 +75,29 @@ def contests(
     if label is not None and label not in classes:
         raise ValueError(f"Cannot draw the class {label!r}. Choose from {classes}.")
     if label is None and len(classes) > 2:
-        return _of_each_class(table.iloc[0], said[keys_of(table)[0]], classes, merit)
-    label = classes[1 if label is None else classes.index(label)]
+        return _of_each_class(comparison, table.iloc[0], said[keys_of(table)[0]], merit)
+    code = 1 if label is None else classes.index(label)
     if table["model"].nunique() > 1:
         table = table.drop_duplicates("model")
     named, model = style.series(table.sort_index())
     drawn = [
-        _contest(name + caveat(row.iloc[0]), look, said[keys_of(row)[0]], label)
+        _contest(comparison, name + caveat(row.iloc[0]), look, said[keys_of(row)[0]], code)
         for (name, row), look in zip(named.items(), style.line_looks(named, comparison.table), strict=True)
     ]
-    return _two_sided(drawn), f"{model}{': ' if model else ''}class {for_matplotlib(style.short(label))}"
+    return _two_sided(
+        drawn
+    ), f"{model}{': ' if model else ''}class {for_matplotlib(style.short(classes[code]))}"
 
 
 def _of_each_class(
-    row: pd.Series, lines: pd.DataFrame, classes: list[Any], merit: Callable[[Contest], float]
+    comparison: "Comparison", row: pd.Series, lines: pd.DataFrame, merit: Callable[[Contest], float]
 ) -> tuple[list[Contest], str]:
+    classes = comparison.classes or []
     drawn = _two_sided(
-        [_contest(style.short(label), style.look(at), lines, label) for at, label in enumerate(classes)]
+        [
+            _contest(comparison, style.short(label), style.look(at), lines, at)
+            for at, label in enumerate(classes)
+        ]
     )
     title = for_matplotlib(style.series_name(*row[KEYS])) + caveat(row)
     if len(classes) > MOST_CLASSES_DRAWN:
@@ -99,13 +107,19 @@ def _of_each_class(
     return drawn, title
 
 
-def _contest(name: str, look: dict[str, Any], lines: pd.DataFrame, label: Any) -> Contest:
+def _contest(
+    comparison: "Comparison", name: str, look: dict[str, Any], lines: pd.DataFrame, code: int
+) -> Contest:
+    assert comparison.classes is not None
+    assert comparison._log_proba is not None
+    label, log_proba = comparison.classes[code], comparison._log_proba[lines.index]
+    log_odds = log_proba[:, code] - logsumexp(np.delete(log_proba, code, 1), 1)
     return Contest(
         name,
         look,
         {**lines[KEYS].iloc[0], "class": label},
         (lines["y"] == label).to_numpy(),
-        lines[probability_column(label)].to_numpy(),
+        log_odds.clip(-1e300, 1e300),  # scikit-learn's curves take no infinity.
         lines["weight"].to_numpy(),
         lines["repeat"].nunique(),
     )

@@ -39,7 +39,7 @@ def roc_curves(
     ax.plot([0, 1], [0, 1], color=style.GUIDE, linestyle=":", linewidth=1, zorder=0)
     for contest in drawn:
         false, true, cuts = _of(metrics.roc_curve, contest)
-        points = {"false_positive_rate": false, "true_positive_rate": true, "threshold": cuts}
+        points = {"false_positive_rate": false, "true_positive_rate": true, "log_odds_threshold": cuts}
         handles.append(_draw(ax, contest, pd.DataFrame(points)))
     ax.set(xlim=SPAN, ylim=SPAN, title=title, xlabel="False positive rate", ylabel="True positive rate")
     style.legend(ax, handles, [f"{one.name} (AUC {_area(one):.3f})" for one in drawn], loc="lower right")
@@ -63,7 +63,7 @@ def precision_recall_curves(
         ax.axhline(guessing, color=style.GUIDE, linestyle=":", linewidth=1, zorder=0)
     for contest in drawn:
         precision, recall, cuts = _of(metrics.precision_recall_curve, contest, drop_intermediate=True)
-        points = {"recall": recall, "precision": precision, "threshold": np.append(cuts, np.inf)}
+        points = {"recall": recall, "precision": precision, "log_odds_threshold": np.append(cuts, np.inf)}
         handles.append(_draw(ax, contest, pd.DataFrame(points), drawstyle="steps-post"))
     ax.set(xlim=SPAN, ylim=SPAN, title=title, xlabel="Recall", ylabel="Precision")
     style.legend(ax, handles, [f"{one.name} (AP {_average_precision(one):.3f})" for one in drawn])
@@ -71,7 +71,7 @@ def precision_recall_curves(
 
 
 def _of(measure: Any, contest: Contest, **options: Any) -> Any:
-    return measure(contest.is_member, contest.probability, sample_weight=contest.weights, **options)
+    return measure(contest.is_member, contest.log_odds, sample_weight=contest.weights, **options)
 
 
 def _area(contest: Contest) -> float:

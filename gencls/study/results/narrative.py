@@ -83,8 +83,12 @@ def _scorers(study: Study) -> list[str]:
     if scoring.classes and (plan.leaves_one_out or is_pooled(plan)):
         lines.append(
             f"A held-out set lacks a class, so the predictions of all folds are pooled for "
-            f"{', '.join(scoring.classes)}. The error is a jackknife's, as if their fits were one."
+            f"{', '.join(scoring.classes)}. The error is a jackknife's, as if their fits were one. "
+            "Pooling biases a score downwards, AUC above all, as each fit is short of the class that it is "
+            "scored on. Stratified folds avoid that."
         )
+    if scoring.classes and plan.scored.weighted and (plan.has_one_held_out_set or is_pooled(plan)):
+        lines.append(f"In the errors of {', '.join(scoring.classes)}, a row counts once whatever its weight.")
     return lines + scoring.notes
 
 

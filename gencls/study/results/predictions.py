@@ -15,19 +15,28 @@ def probability_column(label: object) -> str:
     return f"p_{label}"
 
 
-def predictions_table(study: Study) -> pd.DataFrame:
-    """A fit that failed has no lines."""
+def labels_of(classes: np.ndarray) -> list[Any]:
+    """As a data frame holds them. NumPy's own list would turn some dates into integers."""
+    return (pd.Index(classes) if classes.dtype.kind in "mM" else classes).tolist()
+
+
+def predictions_table(study: Study) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """The table, in which a fit that failed has no lines; and its probabilities' exact logarithms."""
     plan, frames = study.plan, []
     for record in study.records:
         said = [_of_fit(plan, *pair) for pair in zip(plan.splits, record.outcomes, strict=True)]
         columns = {name: np.concatenate([one[name] for one in said]) for name in said[0]}
         frames.append(pd.DataFrame(keys_of(record) | columns))
-    table = pd.concat(frames, ignore_index=True)
-    if plan.data.classes is None:
-        return table
-    # A choice is worth a column only where there are no probabilities to work it out from.
-    is_needed = table[probability_column(plan.data.classes.tolist()[0])].isna().any()
-    return table if is_needed else table.drop(columns="predicted")
+    table, classes = pd.concat(frames, ignore_index=True), plan.data.classes
+    if classes is None:
+        return table, None
+    names = list(map(probability_column, labels_of(classes)))
+    log_proba, chosen = table[names].to_numpy(copy=True), table.pop("predicted").to_numpy()
+    table[names] = np.exp(log_proba)
+    # A choice is worth a column only where the probabilities do not tell it.
+    if np.isnan(log_proba).any() or (chosen != log_proba.argmax(1)).any():
+        table["predicted"] = classes[chosen]
+    return table, log_proba
 
 
 def _of_fit(plan: Plan, split: Split, outcome: Outcome) -> dict[str, Any]:
@@ -50,9 +59,9 @@ def _of_fit(plan: Plan, split: Split, outcome: Outcome) -> dict[str, Any]:
         columns["log_density"] = kept("log_density")
     else:
         columns["y"] = classes[data.codes[rows]]
-        names = map(probability_column, classes.tolist())
-        columns |= dict(zip(names, np.exp(kept("log_proba", len(classes))).T, strict=True))
-        columns["predicted"] = classes[kept("predicted").astype(int)]
+        names = map(probability_column, labels_of(classes))
+        columns |= dict(zip(names, kept("log_proba", len(classes)).T, strict=True))
+        columns["predicted"] = kept("predicted").astype(int)
     if data.weighted:
         columns["weight"] = data.weights[rows]
     return columns if plan.groups is None else columns | {"group": plan.groups[rows]}

@@ -13,6 +13,7 @@ from scipy import sparse
 from gencls.study.design.dataset import StudyData
 from gencls.study.running.study import Record, Study
 from gencls.study.scoring.replay import is_replayable
+from gencls.version import VERSION
 
 PACKAGES = ("gencls", "jax", "jaxlib", "numpyro", "optax", "numpy", "scipy", "pandas", "scikit-learn")
 
@@ -109,6 +110,6 @@ def _plain(value: Any) -> Any:
 
 def _version(package: str) -> str:
     try:
-        return version(package)
-    except PackageNotFoundError:  # Run from a source folder.
+        return VERSION if package == "gencls" else version(package)
+    except PackageNotFoundError:  # Run from a source folder, or not installed.
         return "unknown"

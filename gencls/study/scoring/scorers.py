@@ -13,6 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from gencls.checks import listing
 from gencls.messages import Setting, say
 from gencls.study.design.dataset import StudyData
+from gencls.study.design.plan import Plan
 from gencls.study.options import one_or_many
 from gencls.study.scoring.metrics import RESPONSES, averaged_scores
 from gencls.study.scoring.replay import HeldOut, is_replayable
@@ -46,8 +47,9 @@ def own_scores(is_density: bool) -> list[str]:
     return averaged_scores(is_density) + ([] if is_density else ["ece"])
 
 
-def read_scoring(scoring: Any, rank_by: Any, data: StudyData) -> Scoring:
+def read_scoring(scoring: Any, rank_by: Any, plan: Plan) -> Scoring:
     """A scorer that cannot serve these rows is refused now, and not after the fits."""
+    data = plan.scored
     own = own_scores(data.classes is None)
     scorers = _by_name(scoring, own)
     if rank_by is None:
@@ -60,6 +62,7 @@ def read_scoring(scoring: Any, rank_by: Any, data: StudyData) -> Scoring:
     for name, scorer in scorers.items():
         if is_replayable(scorer):
             classes[name], note = _classes_for(name, scorer, data)
+            _refuse_without_every_class(name, scorer, classes[name], plan)
             notes += [note] if note else []
         else:
             _check_signature(name, scorer, data)
@@ -120,9 +123,25 @@ def _classes_for(name: str, scorer: Callable[..., Any], data: StudyData) -> tupl
     raise ValueError(say("The scorer {!r} cannot score {}: {}.{}", name, rows, problem.rstrip("."), remedy))
 
 
-def _trial(scorer: Callable[..., Any], classes: np.ndarray, is_weighted: bool) -> str | None:
-    """What goes wrong when it scores made-up predictions, if anything does."""
-    codes = np.tile(np.arange(len(classes)), 4)
+def _refuse_without_every_class(
+    name: str, scorer: Callable[..., Any], classes: np.ndarray, plan: Plan
+) -> None:
+    data = plan.scored
+    present = np.unique(data.codes[np.concatenate([split.test for split in plan.splits])])
+    if len(present) < len(classes) and _trial(scorer, classes, data.weighted, present):
+        assert data.classes is not None
+        raise ValueError(
+            f"The scorer {name!r} needs held-out rows of every class, and there are none of "
+            f"{listing(np.delete(data.classes, present))}. A class with one row is never held out. "
+            "Leave out such classes, or use a scorer of the predicted class, such as 'f1_macro'."
+        )
+
+
+def _trial(
+    scorer: Callable[..., Any], classes: np.ndarray, is_weighted: bool, present: np.ndarray | None = None
+) -> str | None:
+    """What goes wrong when it scores made-up predictions of the `present` classes, if anything does."""
+    codes = np.tile(np.arange(len(classes)) if present is None else present, 4)
     proba = np.random.default_rng(0).dirichlet(np.ones(len(classes)), len(codes))
     replay = HeldOut({"log_proba": np.log(proba), "predicted": np.roll(codes, 1)}, classes)
     weights = {"sample_weight": np.ones(len(codes))} if is_weighted else {}
