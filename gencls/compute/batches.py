@@ -61,7 +61,7 @@ class Place(Enum):
 class Batches:
     """`source()` yields this process's batches, of which there is at least one. Any may be empty.
 
-    Rows that are `summed_often` stay on an accelerator from their first sum for as long as this lives.
+    Rows that are `summed_often` stay on their device from their first sum for as long as this lives.
     """
 
     source: Callable[[], Iterable[Batch]]
@@ -166,17 +166,18 @@ class Batches:
 
     @in_float64
     def for_many_passes(self) -> "Batches":
-        """Rows in memory, copied to where and how they are read fastest, if there is room."""
+        """The same rows, kept where and how they are read fastest, if there is room."""
         if self.place is Place.SPOOL or any(is_sparse(batch.X) for batch in self):
             return self
         cells = sum(math.prod(batch.X.shape) for batch in self)
-        if is_accelerator(device_for(cells, *(select(batch.X).base for batch in self))):
-            return replace(self, summed_often=True)
-        if self.place is not Place.MEMORY or any(is_on_device(select(batch.X)) for batch in self):
-            return self
-        if 8 * cells > devices.spare_bytes():
-            return self
-        return self.map(lambda batch: batch._replace(X=_at_hand(select(batch.X))))
+        is_copied = (
+            self.place is Place.MEMORY
+            and not is_accelerator(device_for(cells))
+            and not any(is_on_device(select(batch.X)) for batch in self)
+            and 8 * cells <= devices.spare_bytes()
+        )
+        rows = self.map(lambda batch: batch._replace(X=_at_hand(select(batch.X)))) if is_copied else self
+        return replace(rows, summed_often=True)
 
 
 def stack(*batches: Batch) -> Batch:

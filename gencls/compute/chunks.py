@@ -67,8 +67,8 @@ class Chunk(NamedTuple):
         return flat.reshape(layout.block, layout.width)
 
 
-def chunks(X: Selection, spans: list[slice], layout: Layout) -> Iterator[Chunk]:
-    """The chunk for each span. A host chunk's buffer is reused: finish with it before asking for the next."""
+def chunks(X: Selection, spans: list[slice], layout: Layout, reuses_buffer: bool = True) -> Iterator[Chunk]:
+    """The chunk for each span. If it `reuses_buffer`, finish with each before asking for the next."""
     buffer = None
     for span in spans:
         part = select(X, span)
@@ -84,6 +84,7 @@ def chunks(X: Selection, spans: list[slice], layout: Layout) -> Iterator[Chunk]:
             buffer = _buffer(layout.size * layout.width + SLACK) if buffer is None else buffer
             _copy(part, buffer[:-SLACK].reshape(layout.size, layout.width), layout.block)
             yield Chunk(buffer, 0, n)
+            buffer = buffer if reuses_buffer else None
     if buffer is not None:
         _spare_buffers.append(buffer)
 

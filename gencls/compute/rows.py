@@ -4,7 +4,6 @@ The host feeds chunks, from a thread per core. Compiled code walks each chunk in
 module-level function of one block.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,7 +19,7 @@ from jax.experimental.sparse import BCOO
 
 from gencls.compute import devices
 from gencls.compute.blocks import affordable_rows
-from gencls.compute.chunks import FEW_ROWS, Chunk, Layout, chunks, is_on_device, padded
+from gencls.compute.chunks import FEW_ROWS, Chunk, Layout, chunks, is_on_device, is_plain, padded
 from gencls.compute.compiling import Jitted
 from gencls.compute.matrix import Matrix, Selection, is_sparse, select
 from gencls.compute.placement import Device, device_for, is_accelerator, running_on
@@ -63,7 +62,7 @@ def spares_compiling() -> bool:
 def sum_rows(kernel: Kernel, constants: Any, X: Matrix, y: np.ndarray, weight: np.ndarray) -> Any:
     """Sum `kernel(constants, X, y, weight)` over blocks of rows. Padding has weight 0."""
     X = select(X)
-    cells = _job_cells(constants, X)
+    cells = _job_cells(constants, X.shape)
     with running_on(device_for(cells, X.base)):
         layout = Layout.of(X)
         constants = _placed(constants, X, layout)
@@ -80,45 +79,60 @@ def sum_rows(kernel: Kernel, constants: Any, X: Matrix, y: np.ndarray, weight: n
 
 
 def _with_labels(
-    X: Selection, y: np.ndarray, weight: np.ndarray, spans: list[slice], layout: Layout
+    X: Selection,
+    y: np.ndarray,
+    weight: np.ndarray,
+    spans: list[slice],
+    layout: Layout,
+    reuses_buffer: bool = True,
 ) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
-    for span, chunk in zip(spans, chunks(X, spans, layout), strict=True):
+    for span, chunk in zip(spans, chunks(X, spans, layout, reuses_buffer), strict=True):
         yield chunk, padded(y[span], layout.size), padded(weight[span], layout.size)
 
 
 class Resident(NamedTuple):
-    """Rows, labels and weights, sent to an accelerator once and for all as the chunks that kernels take."""
+    """Rows, labels and weights, handed to a device once and for all as the chunks that kernels take."""
 
     device: Device
     layout: Layout
-    parts: list[tuple[Chunk, jax.Array, jax.Array]]
+    shares: list[list[tuple[Chunk, jax.Array, jax.Array]]]
+    n_rows: int
 
     @classmethod
     @in_float64
     def of(cls, X: Matrix, y: np.ndarray, weight: np.ndarray, job_rows: int) -> "Resident | None":
-        """None if they are best left where they are, or if there is no room."""
+        """None if there is no room, or on a CPU if that would copy the rows."""
         X = select(X)
         device = device_for(job_rows * X.shape[1], X.base)
-        if not is_accelerator(device) or is_sparse(X) or not len(y):
+        is_shared = is_plain(X) and isinstance(X.rows, range) and not is_accelerator(device)
+        if not (is_shared or is_accelerator(device)) or is_sparse(X) or not len(y):
             return None
         with running_on(device):
-            if 8 * len(y) * (X.shape[1] + 2) > devices.spare_bytes():
+            if 8 * len(y) * (2 if is_shared else X.shape[1] + 2) > devices.spare_bytes():
                 return None
             layout = Layout.of(X)
 
             def send(spans: list[slice]) -> list[Any]:
-                rows = _with_labels(X, y, weight, spans, layout)
-                # Each is awaited, since its buffer on the host is reused for the next.
-                return [jax.block_until_ready(jax.device_put(one, device, may_alias=False)) for one in rows]
+                rows = _with_labels(X, y, weight, spans, layout, reuses_buffer=False)
+                return [jax.block_until_ready(jax.device_put(one)) for one in rows]
 
-            return cls(device, layout, list(chain(*devices.in_parallel(send, _shares(X, layout)))))
+            return cls(device, layout, devices.in_parallel(send, _shares(X, layout)), len(y))
 
     @in_float64
     def sum(self, kernel: Kernel, constants: Any) -> Any:
         """As `sum_rows`."""
-        constants = jax.device_put(constants, self.device)
-        sums = [_sum_chunk.sized(math.inf, kernel, self.layout, constants, *part) for part in self.parts]
-        return reduce(add, jax.device_get(sums))
+        cells = _job_cells(constants, (self.n_rows, self.layout.width))
+
+        def total(parts: list[Any]) -> Any:
+            sums = (_sum_chunk.sized(cells, kernel, self.layout, placed, *part) for part in parts)
+            return reduce(add, map(to_host, sums) if devices.on_cpu() else jax.device_get(list(sums)))
+
+        with running_on(self.device):
+            placed = jax.device_put(constants)
+            return reduce(
+                add,
+                devices.in_parallel(total, self.shares if devices.on_cpu() else [list(chain(*self.shares))]),
+            )
 
 
 @in_float64
@@ -128,7 +142,7 @@ def map_rows(kernel: Kernel, constants: Any, X: Matrix) -> np.ndarray:
         shards = [shard for _, shard in local_shards(X)]
         return np.concatenate(devices.in_parallel(partial(map_rows, kernel, constants), shards, len(shards)))
     X = select(X)
-    cells = _job_cells(constants, X)
+    cells = _job_cells(constants, X.shape)
     output: dict[str, np.ndarray] = {}
 
     def fill(spans: list[slice]) -> None:
@@ -175,10 +189,10 @@ def padded_classes(n_classes: int) -> int:
     return -(-n_classes // step) * step if n_classes > 1 else 1
 
 
-def _job_cells(constants: Any, X: Selection) -> float:
+def _job_cells(constants: Any, shape: tuple[int, int]) -> float:
     """Each row meets about every constant, and those may be thousands of draws."""
     n_constants = sum(getattr(leaf, "size", 1) for leaf in jax.tree.leaves(constants))
-    return max(X.shape[0], _job_rows.get(), FEW_ROWS) * (X.shape[1] + n_constants / PRODUCTS_PER_CELL)
+    return max(shape[0], _job_rows.get(), FEW_ROWS) * (shape[1] + n_constants / PRODUCTS_PER_CELL)
 
 
 def _placed(constants: Any, X: Selection, layout: Layout) -> Any:

@@ -1,4 +1,4 @@
-"""What logistic regression's closed-form Hessian buys on many rows: standard errors, and a head start."""
+"""Logistic regression's closed-form Hessian, for many rows."""
 
 from dataclasses import replace
 from typing import Self
@@ -7,17 +7,9 @@ import numpy as np
 
 from gencls.analytic.newton import information
 from gencls.families.coefficients import CoefficientPrior
-from gencls.inference import lbfgs
-from gencls.inference.curvature import principal_curvatures, push_forward
+from gencls.inference.curvature import push_forward
 from gencls.inference.objective import Objective
-from gencls.inference.problem import cold_start
 from gencls.messages import say
-from gencls.solvers import LBFGS
-
-ROWS_PER_PARAMETER, FEWEST_ROWS, LEAST_THINNING = 20, 8000, 8
-MOST_PARAMETERS = 1000  # Beyond these, the sample's Hessian costs more than the passes that it saves.
-ROUGHLY = LBFGS(max_iter=30, tol=1e-2)
-FLATTEST = 1e-3  # A direction that the sample hardly sees, such as a rare level, would be thrown far out.
 
 
 class LogisticObjective(Objective):
@@ -55,18 +47,3 @@ def with_logistic_curvature(target: Objective, prior: CoefficientPrior) -> Objec
     if prior.reads_rows:  # Those of Firth's estimate come from the Fisher information alone.
         target = replace(target, problem=replace(target.problem, with_prior=False))
     return LogisticObjective.of(target) if target.passes else target
-
-
-def with_head_start(target: Objective, n_rows: int) -> Objective:
-    """The same objective, in coordinates centred on a sample's optimum and whitened by its curvature."""
-    start = cold_start(target.problem)
-    step = n_rows // max(FEWEST_ROWS, ROWS_PER_PARAMETER * len(start))
-    if step < LEAST_THINNING or len(start) > MOST_PARAMETERS:
-        return target
-    (full,) = target.passes
-    sample = LogisticObjective.of(replace(target, passes=(full._replace(rows=full.rows.sample(step)),)))
-    rough = lbfgs.minimise(sample, ROUGHLY, start, whitenings=0)
-    found = principal_curvatures(sample, rough.u) if rough.converged else None
-    if found is None or found[0][0] < FLATTEST * found[0][-1]:
-        return target
-    return target.rebased(rough.u, found[1] / np.sqrt(found[0]))

@@ -54,6 +54,8 @@ class LogisticModel(Model):
     units: Units
     prior: CoefficientPrior
     fit_intercept: bool
+    seeks_mode_only: bool = False
+    """Under one Gaussian for all classes, the mode's coefficients sum to zero. Its errors do not."""
 
     kind, has_cheap_curvature = "logistic", True
     scores_sparse_rows = True
@@ -110,7 +112,8 @@ class LogisticModel(Model):
         prior, (Z, _, weight) = self.prior, rows
         if prior.has_peak and not prior.has_own_coordinates:
             # Where no prior holds the sum over classes, it is fixed at zero.
-            return self.coordinates(self.whitener(rows), sums_to_zero=prior.is_flat or prior.reads_rows)
+            sums_to_zero = prior.is_flat or prior.reads_rows or self.seeks_mode_only
+            return self.coordinates(self.whitener(rows), sums_to_zero)
         at_zero = weight.sum() * self._label_variance
         squares = (
             Z.gram(weight, diagonal=True) if isinstance(Z, Centred) else np.einsum("n,nj,nj->j", weight, Z, Z)

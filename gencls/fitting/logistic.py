@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from gencls.analytic.moments import Moments, compress, standardised
+from gencls.analytic.moments import Moments, compress, moments_of, standardised
 from gencls.analytic.newton import class_scores
-from gencls.analytic.structure import is_well_conditioned
+from gencls.analytic.structure import TIED, is_well_conditioned
 from gencls.data.cells import Cells
 from gencls.data.dataset import Dataset
 from gencls.data.intake import Intake
@@ -21,10 +21,10 @@ from gencls.families.family import Rows
 from gencls.families.lasso import Lasso
 from gencls.families.ridge import FLAT, Ridge
 from gencls.fitted.fit import Fitted
-from gencls.fitted.logistic_curvature import with_head_start
 from gencls.fitted.logistic_model import LogisticModel
-from gencls.fitted.rows import ManyRows, are_few, in_memory
+from gencls.fitted.rows import ManyRows, are_few, in_memory, objective
 from gencls.fitting.goal import RIDGE
+from gencls.fitting.head_start import thinning, with_head_start
 from gencls.fitting.logistic_evidence import tuned
 from gencls.fitting.logistic_units import (
     pooled_moments,
@@ -96,7 +96,16 @@ class LogisticPlan(Plan[LogisticModel]):
     def _moments(self) -> Moments:
         if has_sparse_rows(self.data):
             return sparse_moments(self.data, self.goal.is_flat)
-        return pooled_moments(self.data)
+        return pooled_moments(self.data, self._by_class)
+
+    @cached_property
+    def _by_class(self) -> Moments | None:
+        """Only where a head start will use them."""
+        n_classes, width = len(self.data.classes), self.data.schema.width
+        n_parameters = (n_classes - 1) * (width + self.recipe.fit_intercept)
+        if are_few(self.data) or thinning(int(self.data.census.rows.sum()), n_parameters) is None:
+            return None
+        return moments_of(TIED, self.data.batches, n_classes)
 
     @cached_property
     def model(self) -> LogisticModel:
@@ -153,10 +162,18 @@ class LogisticPlan(Plan[LogisticModel]):
         return ManyRows(self.data, Rows(*stand_in))
 
     def objective(self, reading: Reading) -> Objective:
-        target = super().objective(reading)
-        is_smooth = self.has_peak and self.model.prior.bounds is None and not self._is_separated
-        takes_head_start = target.passes and reading is Reading.PASSES and is_smooth
-        return with_head_start(target, int(self.data.census.rows.sum())) if takes_head_start else target
+        model, units = self.model, self.model.units
+        if reading is not Reading.PASSES or isinstance(self.rows, Rows):
+            return super().objective(reading)
+        if not self.has_peak or model.prior.bounds is not None or self._is_separated:
+            return super().objective(reading)
+        if self.goal.method == "map" and model.prior.is_quadratic and not model.prior.holds_intercepts:
+            model = replace(model, seeks_mode_only=True)
+        target = objective(model, self.rows, self.goal.method, makes_passes=True)
+        moments = self._by_class and standardised(
+            self._by_class, units.kept, units.kept_centre, units.kept_scale
+        )
+        return with_head_start(target, int(self.data.census.rows.sum()), moments)
 
     @property
     def _is_separated(self) -> bool:

@@ -46,10 +46,14 @@ def _second_moments(moments: Moments, units: Units) -> np.ndarray:
     return of_all[np.ix_(units.kept, units.kept)]
 
 
-def pooled_moments(data: Dataset) -> Moments:
+def pooled_moments(data: Dataset, by_class: Moments | None = None) -> Moments:
     """Of all rows as one class. They give the units, the redundant columns and the whitening."""
     is_wide = data.schema.width > MOST_COLUMNS_TO_WHITEN
-    moments = moments_of(DIAGONAL if is_wide else TIED, data.batches.unlabelled(), 1)
+    if by_class is None:
+        moments = moments_of(DIAGONAL if is_wide else TIED, data.batches.unlabelled(), 1)
+    else:
+        (mean, covariance), seen = overall(by_class), by_class.seen.sum(0, keepdims=True)
+        moments = Moments(seen, mean[None], seen * covariance[None])
     if is_wide or not np.isfinite(moments.scatter).all():  # Variances skip a hole without a trace.
         data.check(lambda table: refuse_holes(table, "LogisticRegression"))
     return moments

@@ -127,6 +127,16 @@ class SmoothBernoulli(dist.BernoulliLogits):
         return jax.nn.log_sigmoid(jnp.where(value == 1, self.logits, -self.logits))
 
 
+class ClassFirstCategorical(dist.CategoricalLogits):
+    """NumPyro's own sums over a short last axis, which does not vectorise, and scatters its gradient."""
+
+    def log_prob(self, value: Any) -> Any:
+        shape = jnp.broadcast_shapes(jnp.shape(value), self.batch_shape)
+        logits = jnp.moveaxis(jnp.broadcast_to(self.logits, (*shape, self.logits.shape[-1])), -1, 0)
+        is_own = value == jnp.arange(len(logits)).reshape(-1, *[1] * len(shape))
+        return jnp.where(is_own, logits, 0.0).sum(0) - jax.nn.logsumexp(logits, 0)
+
+
 def of_own_class(by_class: Any, y: Any) -> Any:
     return jnp.where(y[..., None] == jnp.arange(by_class.shape[-1]), by_class, 0.0).sum(-1)
 

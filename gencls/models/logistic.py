@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpyro
-import numpyro.distributions as dist
 
 from gencls.models.coefficients import JeffreysSites, Sites
-from gencls.models.distributions import SmoothBernoulli
+from gencls.models.distributions import ClassFirstCategorical, SmoothBernoulli
 from gencls.models.information import log_det_information
 from gencls.models.program import rows
 
@@ -21,5 +20,5 @@ def logistic_regression(
         numpyro.factor("jeffreys", log_det_information(X, scores, prior, fit_intercept) / 2)
 
     with rows(X, y):
-        label = SmoothBernoulli(logits=scores[:, 0]) if binary else dist.Categorical(logits=scores)
+        label = SmoothBernoulli(logits=scores[:, 0]) if binary else ClassFirstCategorical(scores)
         numpyro.sample("y", label, obs=y)

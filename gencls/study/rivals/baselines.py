@@ -81,9 +81,15 @@ def baseline_log_proba(estimator: Any, X: Any) -> np.ndarray | None:
         return np.log(proba)
 
 
-def baseline_responses(estimator: Any, X: Any, classes: np.ndarray) -> dict[str, np.ndarray]:
+def baseline_responses(
+    estimator: Any, X: Any, classes: np.ndarray, with_decision: bool
+) -> dict[str, np.ndarray]:
     """Its own choices and decision function, which need not follow from its probabilities."""
     responses = {"predicted": class_codes(np.asarray(estimator.predict(X)), classes)}
-    if hasattr(estimator, "decision_function") and np.array_equal(estimator.classes_, classes):
+    if (
+        with_decision
+        and hasattr(estimator, "decision_function")
+        and np.array_equal(estimator.classes_, classes)
+    ):
         responses["decision"] = np.asarray(estimator.decision_function(X), dtype=float)
     return responses

@@ -37,8 +37,7 @@ def _usual_scores(
     if test.classes is None:
         return {"log_density": _without_nan(np.asarray(estimator.score_samples(X), dtype=float))}
     log_proba = baseline_log_proba(estimator, X) if candidate.is_baseline else estimator.predict_log_proba(X)
-    is_asked = candidate.is_baseline and (asks_more or log_proba is None)
-    own = baseline_responses(estimator, X, test.classes) if is_asked else {}
+    own = baseline_responses(estimator, X, test.classes, asks_more) if candidate.is_baseline else {}
     if log_proba is None:
         return own | {"accuracy": (own["predicted"] == test.codes).astype(float)}
     column = {label: index for index, label in enumerate(estimator.classes_.tolist())}

@@ -1,0 +1,76 @@
+"""A start and coordinates for logistic regression on many rows, from a sample of them.
+
+The sample is first given the class means and the scatter of all rows. Its optimum and curvature then differ
+from theirs only through higher moments, which saves about half of the passes.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gencls.analytic.moments import Moments
+from gencls.compute.batches import Batch, Batches, Place
+from gencls.compute.blas import one_blas_thread
+from gencls.fitted.logistic_curvature import LogisticObjective
+from gencls.fitted.scoring import Standardiser
+from gencls.inference import lbfgs
+from gencls.inference.curvature import principal_curvatures
+from gencls.inference.objective import Objective, Pass
+from gencls.inference.problem import cold_start
+from gencls.solvers import LBFGS
+
+ROWS_PER_PARAMETER, FEWEST_ROWS, LEAST_THINNING = 20, 8000, 8
+MOST_PARAMETERS = 1000  # Beyond these, the sample's Hessian costs more than the passes that it saves.
+ROUGHLY = LBFGS(max_iter=30, tol=1e-2)
+FLATTEST = 1e-3  # A direction that the sample hardly sees, such as a rare level, would be thrown far out.
+MOST_STRETCH = 2.0  # A sample that must be stretched further is too unlike the rows to be mended.
+
+
+def thinning(n_rows: int, n_parameters: int) -> int | None:
+    """The sample has one row in so many. None if it would not repay its cost."""
+    step = n_rows // max(FEWEST_ROWS, ROWS_PER_PARAMETER * n_parameters)
+    return step if step >= LEAST_THINNING and n_parameters <= MOST_PARAMETERS else None
+
+
+def with_head_start(target: Objective, n_rows: int, by_class: Moments | None) -> Objective:
+    """The same objective, centred on the sample's optimum and whitened by its curvature.
+
+    `by_class` holds the moments of all rows in working units, with one scatter for all classes.
+    """
+    start = cold_start(target.problem)
+    if (step := thinning(n_rows, len(start))) is None:
+        return target
+    ((program, standardise, rows),) = target.passes
+    some = rows.sample(step).map(lambda batch: batch._replace(X=standardise(batch.X)))
+    if by_class is not None and some.place is not Place.PROCESSES:
+        with one_blas_thread:
+            some = Batches.of(_matched(batch, by_class) for batch in some)
+    sample = LogisticObjective.of(
+        replace(target, passes=(Pass(program, Standardiser(), some.for_many_passes()),))
+    )
+    rough = lbfgs.minimise(sample, ROUGHLY, start, whitenings=0)
+    found = principal_curvatures(sample, rough.u) if rough.converged else None
+    if found is None or found[0][0] < FLATTEST * found[0][-1]:
+        return target
+    axes = found[1] / np.sqrt(found[0])
+    newton_step = axes @ (sample.loss_and_gradient(rough.u)[1] @ axes)
+    return target.rebased(rough.u - newton_step, axes)
+
+
+def _matched(sample: Batch, by_class: Moments) -> Batch:
+    """With these moments, if a modest change of its rows and weights gives it them."""
+    Z, y, weight = sample
+    members = (y == np.arange(len(by_class.mean))[:, None]) * weight
+    if not (sizes := members.sum(1)).all():
+        return sample
+    residual = Z - (members @ Z / sizes[:, None])[y]
+    weight = weight * (by_class.seen[:, 0] / sizes)[y]
+    rooted = residual * np.sqrt(weight)[:, None]
+    try:
+        own, wanted = np.linalg.cholesky(np.stack([rooted.T @ rooted, by_class.scatter[0]]))
+    except np.linalg.LinAlgError:
+        return sample
+    change = np.linalg.solve(own, wanted)  # From one whitened frame to the other.
+    if np.linalg.norm(change, 2) > MOST_STRETCH:
+        return sample
+    return Batch(by_class.mean[y] + residual @ np.linalg.solve(own.T, wanted.T), y, weight)
