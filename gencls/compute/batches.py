@@ -104,7 +104,8 @@ class Batches:
     def sample(self, step: int) -> "Batches":
         """A copy of one row in every `step`, weighted to stand for the others."""
         copies = (
-            Batch(np.ascontiguousarray(read(X)), y, step * weight) for X, y, weight in self.thinned(step)
+            Batch(np.require(read(X), requirements="CW"), y, step * weight)
+            for X, y, weight in self.thinned(step)
         )
         return Batches.of(
             [stack(*copies)], Place.PROCESSES if self.place is Place.PROCESSES else Place.MEMORY

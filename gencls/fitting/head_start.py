@@ -58,19 +58,22 @@ def with_head_start(target: Objective, n_rows: int, by_class: Moments | None) ->
 
 
 def _matched(sample: Batch, by_class: Moments) -> Batch:
-    """With these moments, if a modest change of its rows and weights gives it them."""
+    """With these moments, if a modest change of its rows and weights gives it them. It is used up."""
     Z, y, weight = sample
     members = (y == np.arange(len(by_class.mean))[:, None]) * weight
     if not (sizes := members.sum(1)).all():
         return sample
-    residual = Z - (members @ Z / sizes[:, None])[y]
-    weight = weight * (by_class.seen[:, 0] / sizes)[y]
-    rooted = residual * np.sqrt(weight)[:, None]
+    counts, means = by_class.seen[:, 0], members @ Z / sizes[:, None]
+    weight = weight * (counts / sizes)[y]
+    moved = Z * np.sqrt(weight)[:, None]  # Its room is used twice, as fresh pages cost more than the sums.
+    scatter = moved.T @ moved - means.T * counts @ means
     try:
-        own, wanted = np.linalg.cholesky(np.stack([rooted.T @ rooted, by_class.scatter[0]]))
+        own, wanted = np.linalg.cholesky(np.stack([scatter, by_class.scatter[0]]))
     except np.linalg.LinAlgError:
         return sample
-    change = np.linalg.solve(own, wanted)  # From one whitened frame to the other.
-    if np.linalg.norm(change, 2) > MOST_STRETCH:
+    if np.linalg.norm(np.linalg.solve(own, wanted), 2) > MOST_STRETCH:
         return sample
-    return Batch(by_class.mean[y] + residual @ np.linalg.solve(own.T, wanted.T), y, weight)
+    change = np.linalg.solve(own.T, wanted.T)
+    np.matmul(Z, change, out=moved)
+    moved += np.take(by_class.mean - means @ change, y, 0, out=Z, mode="clip")
+    return Batch(moved, y, weight)

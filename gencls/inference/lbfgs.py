@@ -29,13 +29,17 @@ class Optimum(NamedTuple):
     u: np.ndarray
     converged: bool
     losses: np.ndarray
+    is_extrapolated: bool = False
+    """Whether the last step was taken on trust, from the last point that this objective has seen."""
 
 
 def fit(
     objective: Objective, settings: LBFGS, start: np.ndarray, whitenings: int = MOST_WHITENINGS
 ) -> Result:
     optimum = minimise(objective, settings, start, whitenings)
-    params, log_likelihood = objective.evaluate(optimum.u)
+    params, log_likelihood = (objective.extrapolate if optimum.is_extrapolated else objective.evaluate)(
+        optimum.u
+    )
     trace = -optimum.losses * objective.total_weight
     return Result(params, Report("lbfgs", optimum.converged, len(trace), log_likelihood, trace=trace))
 
@@ -89,19 +93,25 @@ def _run(
     here, size = at(start), padded_count(len(start))  # Zeros change nothing, and let models share the code.
     memory = _begin(settings.memory, np.zeros(size))
     losses: list[float] = []
+    distances: list[float] = []
     flattest, distance = 1.0, np.inf  # The largest inverse curvature along any step; and to the optimum.
     lowest_loss, smallest_gradient, idle_steps, stopped = np.inf, np.inf, 0, False
     while len(losses) < steps and not stopped:
         direction, memory = _direction(
             settings.memory, memory, padded(here.u, size), padded(here.gradient, size)
         )
-        there = search(at, here, np.asarray(direction)[: len(start)]) or here
+        direction = np.asarray(direction)[: len(start)]
+        if objective.passes and _will_arrive(distances, tol):  # A pass would only confirm it.
+            losses.append(here.loss + here.gradient @ direction / 2)
+            return Optimum(here.u + direction, True, np.array(losses), is_extrapolated=True)
+        there = search(at, here, direction) or here
         # A small gradient is not convergence where the loss is flat, as it is with rare events.
         move = there.u - here.u
         if (bend := move @ (there.gradient - here.gradient)) > 0:
             flattest = max(flattest, move @ move / bend)
         gradient = np.abs(there.gradient).max()
         distance = gradient * flattest / max(1, np.abs(there.u).max())
+        distances.append(distance)
         idle_steps = 0 if there.loss < lowest_loss or gradient < smallest_gradient else idle_steps + 1
         lowest_loss, smallest_gradient = min(lowest_loss, there.loss), min(smallest_gradient, gradient)
         stopped = there is here or distance <= tol or idle_steps >= PATIENCE or smallest_gradient <= floor
@@ -111,6 +121,14 @@ def _run(
     close_enough = max(tol, STALLED_DISTANCE / stretch) if stopped else tol
     on_boundary = may_end_on_boundary and smallest_gradient <= BOUNDARY_GRADIENT
     return Optimum(here.u, bool(on_boundary or distance <= close_enough), np.array(losses))
+
+
+def _will_arrive(distances: list[float], tol: float) -> bool:
+    """Whether both of the last two steps cut the distance tenfold, and one like the weaker reaches `tol`."""
+    if len(distances) < 3 or distances[-1] > STALLED_DISTANCE or 0 in distances:
+        return False
+    rate = max(distances[-1] / distances[-2], distances[-2] / distances[-3])
+    return rate <= 0.1 and rate * distances[-1] <= tol
 
 
 def _optimizer(length: int) -> optax.GradientTransformationExtraArgs:

@@ -116,11 +116,16 @@ class Objective:
     def _of_passes(self, params: Params) -> float:
         return float(self._sweep(params)[0]) if self.passes else 0.0
 
+    def extrapolate(self, u: np.ndarray) -> tuple[Params, float]:
+        """As `evaluate`, for a u so near the last pass's that the likelihood is linear between them."""
+        params, (last, (value, slope)) = self.params(u), vars(self)["_swept"]
+        return params, float(value + sum(np.vdot(slope[name], params[name] - last[name]) for name in params))
+
     def _sweep(self, params: Params) -> tuple[Any, Params]:
         """The last answer is kept, since a solver ends by asking for the likelihood where it stands."""
-        key = b"".join(value.tobytes() for value in params.values())
-        if vars(self).get("_swept", (None,))[0] != key:
-            vars(self)["_swept"] = key, self._sum(_value_and_gradient, params)
+        last = vars(self).get("_swept", (None,))[0]
+        if last is None or not all(np.array_equal(params[name], last[name]) for name in params):
+            vars(self)["_swept"] = jax.tree.map(np.array, params), self._sum(_value_and_gradient, params)
         return vars(self)["_swept"][1]
 
     def _sum(self, kernel: Callable[..., Any], at: Any) -> Any:

@@ -1,4 +1,4 @@
-"""On a GPU, against scikit-learn. Without one these skip, and `test_large.py` tries the same paths."""
+"""On a GPU, against scikit-learn. Without one these skip, and `test_placement.py` tries the same paths."""
 
 import jax
 import numpy as np
