@@ -198,6 +198,22 @@ CASES = {
     "sparse": Case(NaiveBayes(method="bayes"), SPARSE, Y),
     "program_generative": Case(Classifier(diagonal_program, method="bayes", solver=FEW_DRAWS), X, Y),
     "program_discriminative": Case(Classifier(logistic_program, method="map"), X, Y == 1),
+    "program_standardised": Case(
+        Classifier(
+            logistic_program, method="bayes", solver=FEW_DRAWS, standardize=True, dims={"w": ["feature"]}
+        ),
+        pd.DataFrame(10 * X + 3, columns=list("abcd")),
+        Y == 1,
+    ),
+    "program_blend": Case(Classifier(diagonal_program, method="map", generative_weight=0.5), X, Y),
+    "blend_discriminant": Case(
+        MixtureDiscriminant(covariance_type="tied", n_init=1, method="map", generative_weight=0.5), X, Y
+    ),
+    "blend_student": Case(QDA(df=4, covariance_type="diag", generative_weight=0.5), X, Y),
+    "blend_families": Case(
+        NaiveBayes(families=EVERY_FAMILY, method="map", generative_weight=0), COUNTS, NAMES
+    ),
+    "solver_quadrature": Case(Pool(["lda", "gnb"], solver=solvers.Quadrature(256, 64)), X, Y),
     "blend": Case(LDA(generative_weight=0.3), X, Y),
     "blend_laplace": Case(GaussianNB(method="bayes", solver=FEW_DRAWS, generative_weight=0.3), X, Y),
     "pool": Case(Pool(), MIXED, NAMES),

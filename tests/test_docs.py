@@ -64,7 +64,7 @@ def test_the_readme_lists_every_page():
 
 def test_every_lower_bound_is_the_oldest_version_that_ci_tests():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    pins = re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "constraints.txt").read_text("utf-8"), re.MULTILINE)
+    pins = re.findall(r"^([\w.-]+)==(\S+)", (ROOT / ".ci/oldest.txt").read_text("utf-8"), re.MULTILINE)
     extras = project["optional-dependencies"]
     for requirement in map(Requirement, project["dependencies"] + extras["excel"] + extras["parquet"]):
         (bound,) = requirement.specifier

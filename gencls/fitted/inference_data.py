@@ -24,7 +24,7 @@ Replicates = tuple[str, np.ndarray, np.ndarray, dict[str, Any]]
 
 def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predictive: Any) -> Any:
     check_flag("posterior_predictive", posterior_predictive)
-    draws = fitted.public_draws()
+    draws, arviz = fitted.public_draws(), _arviz()
     groups: dict[str, Any] = {"posterior": {_safe(name): value for name, value in draws.items()}}
     if len(groups["posterior"]) < len(draws):
         raise ValueError(
@@ -61,9 +61,6 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predi
             groups["observed_data"], groups["posterior_predictive"] = {name: observed}, {name: drawn}
             replicated[name], coords = list(axes), coords | axes
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # 0.x announces 1.x on import.
-        import arviz
     # A name can have other axes in another group, so each group is made alone.
     axes_of = {"log_likelihood": by_row, "observed_data": replicated, "posterior_predictive": replicated}
     is_old = arviz.__version__.startswith("0.")
@@ -77,6 +74,16 @@ def to_arviz(fitted: Fitted, X: Any, y: Any, sample_weight: Any, posterior_predi
         )
         made[group] = whole[group]
     return arviz.InferenceData(**made) if is_old else type(whole).from_dict(made)
+
+
+def _arviz() -> Any:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # 0.x announces 1.x on import.
+            import arviz
+    except ImportError as error:
+        raise ImportError(f"to_arviz needs ArviZ: pip install arviz ({error}).") from error
+    return arviz
 
 
 def _safe(name: str) -> str:

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
-from examples import overlapping
+import scipy.sparse
+from examples import clusters, overlapping
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import discriminant_analysis, linear_model, naive_bayes
+from sklearn import discriminant_analysis, linear_model, mixture, naive_bayes
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -19,6 +20,9 @@ from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, Na
 X, Y = overlapping()
 COUNTS = np.random.RandomState(0).poisson(1 + np.eye(6)[Y])
 SHARES = [0.6, 0.3, 0.1]
+QDA_PEER = discriminant_analysis.QuadraticDiscriminantAnalysis(priors=SHARES, store_covariance=True)
+if hasattr(QDA_PEER, "solver"):
+    QDA_PEER.solver = "eigen"
 
 
 @pytest.mark.parametrize("labels", [Y > 0, Y], ids=["two classes", "three classes"])
@@ -40,12 +44,11 @@ def test_c_is_one_over_twice_lam(C, labels):
             discriminant_analysis.LinearDiscriminantAnalysis(solver="lsqr"),
             {"pi": "priors_", "mu": "means_", "Sigma": "covariance_"},
         ),
-        (
+        pytest.param(
             QDA(class_prior=SHARES),
-            discriminant_analysis.QuadraticDiscriminantAnalysis(
-                solver="eigen", priors=SHARES, store_covariance=True
-            ),
+            QDA_PEER,
             {"pi": "priors_", "mu": "means_", "Sigma": "covariance_"},
+            marks=pytest.mark.skipif(not hasattr(QDA_PEER, "solver"), reason="it has no MLE before 1.8"),
         ),
         (
             GaussianNB(class_prior=SHARES),
@@ -73,6 +76,45 @@ def test_params_are_scikit_learn_s_attributes(model, peer, names):
 def test_level_concentration_is_alpha_plus_one(family, rows, peer):
     model = NaiveBayes(method="map", prior=priors.Conjugate(level_concentration=1.3), families=family)
     assert_allclose(model.fit(rows, Y).predict_proba(rows), peer(alpha=0.3).fit(rows, Y).predict_proba(rows))
+
+
+@pytest.mark.parametrize("value", [0, 1])
+def test_a_constant_bernoulli_column_counts_only_in_a_sparse_matrix(value):
+    flags, y = (COUNTS > 0)[:100].astype(int), np.minimum(Y, 1)[:100]  # Smoothing favours the larger class.
+    rows = np.column_stack([flags, np.full(100, value)])
+    without, with_it = (naive_bayes.BernoulliNB().fit(one, y).predict_proba(one) for one in (flags, rows))
+    assert np.abs(without - with_it).max() > 1e-3
+    model = NaiveBayes(method="map", families="bernoulli")
+    assert_allclose(model.fit(rows, y).predict_proba(rows), without)
+    assert_allclose(model.fit(scipy.sparse.csr_array(rows), y).predict_proba(rows), with_it)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_a_word_that_never_occurs_stays_in_a_multinomial(form):
+    rows = form(np.column_stack([COUNTS, np.zeros(150)]))
+    found = NaiveBayes(method="map", families="multinomial").fit(rows, Y).predict_proba(rows)
+    assert_allclose(found, naive_bayes.MultinomialNB().fit(rows, Y).predict_proba(rows))
+
+
+def test_a_categorical_column_has_only_the_levels_that_occur():
+    codes = np.column_stack([COUNTS[:, :2].clip(0, 2), np.zeros(150, int)])[:100]
+    y, with_gaps = np.minimum(Y, 1)[:100], 2 * codes + 1
+    found = NaiveBayes(method="map", families="categorical").fit(with_gaps, y).predict_proba(with_gaps)
+    assert_allclose(found, naive_bayes.CategoricalNB().fit(codes, y).predict_proba(codes))
+
+
+@pytest.mark.parametrize("shape", ["full", "tied", "diag", "spherical"])
+def test_a_mixture_s_params_are_scikit_learn_s_attributes(shape):
+    rows = clusters()[0]
+    params = GaussianMixture(3, covariance_type=shape, random_state=0).fit(rows).params_
+    peer = mixture.GaussianMixture(3, covariance_type=shape, reg_covar=0, tol=1e-13, random_state=0).fit(rows)
+    order = np.argsort(peer.means_[:, 0])
+    assert_allclose(params["pi"], peer.weights_[order], atol=1e-6)
+    if shape in ("full", "tied"):
+        assert_allclose(params["Sigma"], peer.covariances_[order if shape == "full" else ...], atol=1e-5)
+    else:
+        variances = np.broadcast_to(peer.covariances_[order].reshape(3, -1), peer.means_.shape)
+        assert_allclose(params["var"], variances, atol=1e-5)
 
 
 @pytest.mark.slow
