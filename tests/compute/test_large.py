@@ -166,7 +166,7 @@ def test_a_head_start_from_a_sample_changes_only_the_number_of_steps(has_rare_co
     monkeypatch.setattr("gencls.compute.matrix.PIECE_CELLS", 2**18)
     monkeypatch.setattr("gencls.compute.batches.BATCH_ROWS", 6000)
     cold = LogisticRegression().fit(rows, labels)
-    monkeypatch.setattr("gencls.fitted.logistic_curvature.FEWEST_ROWS", 600)
+    monkeypatch.setattr("gencls.fitting.head_start.FEWEST_ROWS", 600)
     found = LogisticRegression().fit(rows, labels)
     assert (found.report_.n_iter < cold.report_.n_iter) != has_rare_column
     expected = MNLogit(labels, np.column_stack([rows, np.ones(6000)])).fit(disp=False, tol=1e-12).params
