@@ -116,7 +116,8 @@ def mixture_by_em(rounds: int) -> list[Row]:
     ]
 
 
-def logistic(n_classes: int, is_badly_scaled: bool, target: float, rounds: int) -> list[Row]:
+def logistic(n_classes: int, method: str, is_badly_scaled: bool, target: float, rounds: int) -> list[Row]:
+    """The MAP is under scikit-learn's default ridge."""
     X, y = simulate(200_000, 50, n_classes, separation=0.2)
     if is_badly_scaled:
         X = (X + 0.5 * np.roll(X, 1, 1) + 2) * np.logspace(-2, 2, 50)
@@ -125,24 +126,22 @@ def logistic(n_classes: int, is_badly_scaled: bool, target: float, rounds: int) 
         return model.predict_proba(X[:5000])
 
     has_alpha = "alpha" in inspect.signature(linear_model.LogisticRegression).parameters
-    unpenalised = partial(
-        linear_model.LogisticRegression, max_iter=150, **{"alpha": 0} if has_alpha else {"C": np.inf}
-    )
-    optimum, peers = read(unpenalised(solver="newton-cholesky", tol=1e-10).fit(X, y)), {}
+    no_ridge = {"alpha": 0} if has_alpha else {"C": np.inf}
+    make = partial(linear_model.LogisticRegression, max_iter=150, **no_ridge if method == "mle" else {})
+    optimum, peers = read(make(solver="newton-cholesky", tol=1e-10).fit(X, y)), {}
     for solver in "lbfgs", "newton-cholesky":  # Each at the loosest tolerance that gets there, if any does.
         for tol in 10.0 ** -np.arange(4, 11):
-            peer = unpenalised(solver=solver, tol=tol).fit(X, y)
+            peer = make(solver=solver, tol=tol).fit(X, y)
             if peer.n_iter_.max() >= peer.max_iter:
                 break
             if np.abs(read(peer) - optimum).max() < SAME_OPTIMUM:
                 peers[f"{solver}, tol {tol:.0e}"] = partial(peer.fit, X, y)
                 break
-    task = f"LR, K = {n_classes}{', badly scaled' * is_badly_scaled}"
-    return [
-        contest(
-            task, target, partial(gencls.LogisticRegression().fit, X, y), peers, read, SAME_OPTIMUM, rounds
-        )
-    ]
+    task = f"LR, {method.upper()}, K = {n_classes}{', badly scaled' * is_badly_scaled}"
+    own = gencls.LogisticRegression(
+        method=method, prior=gencls.priors.Gaussian(0.5) if method == "map" else None
+    )
+    return [contest(task, target, partial(own.fit, X, y), peers, read, SAME_OPTIMUM, rounds)]
 
 
 def nuts(rounds: int) -> list[Row]:
@@ -194,9 +193,11 @@ TASKS: dict[str, Callable[[int], list[Row]]] = {
     "lda": partial(closed_form, "LDA", 5, 2),
     "qda": partial(closed_form, "QDA", 2.5, 3),
     "mixture": mixture_by_em,
-    "lr2": partial(logistic, 2, False, 1.5),
-    "lr10": partial(logistic, 10, False, 2.5),
-    "lr10_scaled": partial(logistic, 10, True, 10),
+    "lr2": partial(logistic, 2, "mle", False, 1.5),
+    "lr2_map": partial(logistic, 2, "map", False, 1.5),
+    "lr10": partial(logistic, 10, "mle", False, 2.5),
+    "lr10_map": partial(logistic, 10, "map", False, 2.5),
+    "lr10_scaled": partial(logistic, 10, "mle", True, 10),
     "nuts": nuts,
     "small_gnb": partial(small, "GaussianNB"),
     "small_lda": partial(small, "LDA"),

@@ -95,7 +95,7 @@ class Resident(NamedTuple):
 
     device: Device
     layout: Layout
-    shares: list[list[tuple[Chunk, jax.Array, jax.Array]]]
+    shares: list[list[tuple[Chunk, Any, Any]]]
     n_rows: int
 
     @classmethod
@@ -114,9 +114,17 @@ class Resident(NamedTuple):
 
             def send(spans: list[slice]) -> list[Any]:
                 rows = _with_labels(X, y, weight, spans, layout, reuses_buffer=False)
-                return [jax.block_until_ready(jax.device_put(one)) for one in rows]
+                return (
+                    list(rows) if is_shared else [jax.block_until_ready(jax.device_put(one)) for one in rows]
+                )
 
-            return cls(device, layout, devices.in_parallel(send, _shares(X, layout)), len(y))
+            shares = _shares(X, layout)
+            return cls(
+                device,
+                layout,
+                list(map(send, shares)) if is_shared else devices.in_parallel(send, shares),
+                len(y),
+            )
 
     @in_float64
     def sum(self, kernel: Kernel, constants: Any) -> Any:

@@ -10,6 +10,7 @@ from gencls.families.coefficients import CoefficientPrior
 from gencls.inference.curvature import push_forward
 from gencls.inference.objective import Objective
 from gencls.messages import say
+from gencls.result import Params
 
 
 class LogisticObjective(Objective):
@@ -20,12 +21,16 @@ class LogisticObjective(Objective):
         return cls(target.problem, target.passes, target.total_weight)
 
     def hessian(self, u: np.ndarray) -> np.ndarray:
-        ((_, standardise, rows),), of_prior = self.passes, Objective(self.problem, (), self.total_weight)
+        of_prior = Objective(self.problem, (), self.total_weight)
         changes = push_forward(self.problem, u, np.eye(len(u)))
         intercept = changes.get("intercept", np.zeros(changes["coef"].shape[:2]))
         jacobian = np.concatenate([changes["coef"], intercept[..., None]], -1).reshape(len(u), -1)
-        of_rows = jacobian @ rows.sum(information, (standardise, self.params(u))) @ jacobian.T
+        of_rows = jacobian @ self.information(self.params(u)) @ jacobian.T
         return of_prior.hessian(u) + of_rows / self.total_weight
+
+    def information(self, params: Params) -> np.ndarray:
+        ((_, standardise, rows),) = self.passes
+        return rows.sum(information, (standardise, params))
 
 
 def why_no_errors(prior: CoefficientPrior) -> str | None:

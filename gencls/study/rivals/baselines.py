@@ -85,7 +85,9 @@ def baseline_responses(
     estimator: Any, X: Any, classes: np.ndarray, with_decision: bool
 ) -> dict[str, np.ndarray]:
     """Its own choices and decision function, which need not follow from its probabilities."""
-    responses = {"predicted": class_codes(np.asarray(estimator.predict(X)), classes)}
+    responses = {}
+    if hasattr(estimator, "predict") or not hasattr(estimator, "predict_proba"):
+        responses["predicted"] = class_codes(np.asarray(estimator.predict(X)), classes)
     if (
         with_decision
         and hasattr(estimator, "decision_function")
