@@ -99,10 +99,14 @@ def tables():
         assert [name for name in vars(result) if name[0] != "_"] == list(
             inspect.get_annotations(gencls.Comparison)
         )
-        for name in "table", "splits", "curves", "calibration", "diagnostics":
+        for name in "table", "splits", "curves", "predictions", "calibration", "diagnostics":
             if getattr(result, name) is not None:
                 yield f"Comparison.{name} of {what}", getattr(result, name)
     yield "Comparison.record", result.record
+    rivals = {"models": [Guesser()], "methods": "mle", "baselines": [DummyClassifier()]}
+    many = gencls.compare_many({"a": (X, y), "b": (X, y)}, **rivals)
+    yield from ((f"MultiComparison.{name}", getattr(many, name)) for name in ("table", "ranks", "record"))
+    yield "MultiComparison.test", inspect.get_annotations(type(many.test))
     yield "Verification.table", verify.COLUMNS
     yield "learning_curve of a classifier", gencls.learning_curve(DummyClassifier(), X, y, train_sizes=[8])
     yield "learning_curve of a mixture", gencls.learning_curve(FlatMixture(), X, train_sizes=[8])

@@ -24,21 +24,21 @@ def size_for(n_rows: int) -> tuple[float, float]:
     return 9.0, 1.9 + 0.17 * n_rows
 
 
-def critical_difference(study: "MultiComparison", *, ax: Axes | None = None) -> Axes:
+def critical_difference(comparison: "MultiComparison", *, ax: Axes | None = None) -> Axes:
     """Mean ranks on a line, best on the left. A bar joins rows that the test cannot tell apart.
 
-    `study` is what `compare_many` returns.
+    `comparison` is what `compare_many` returns.
     """
-    test = getattr(study, "test", None)
+    test = getattr(comparison, "test", None)
     if test is None:
         raise ValueError(
             "critical_difference needs the result of compare_many, with two data sets and two rows or more."
         )
-    ranks, n_rows = study.ranks["mean_rank"].to_numpy(), len(study.ranks)
+    ranks, n_rows = comparison.ranks["mean_rank"].to_numpy(), len(comparison.ranks)
     ax, groups = style.axes(ax, size_for(n_rows)), level_groups(ranks, test)
     first_line, n_left = BAR_GAP * len(groups) + 0.9, (n_rows + 1) // 2
     edges = 1 - 0.03 * (n_rows - 1), n_rows + 0.03 * (n_rows - 1)
-    for at, key in enumerate(study.ranks[KEYS].to_numpy()):
+    for at, key in enumerate(comparison.ranks[KEYS].to_numpy()):
         is_left = at < n_left
         depth, edge = first_line + (at if is_left else n_rows - 1 - at), edges[not is_left]
         ax.plot([ranks[at], ranks[at], edge], [0, depth, depth], color=style.GUIDE, linewidth=0.9)
@@ -56,7 +56,7 @@ def critical_difference(study: "MultiComparison", *, ax: Axes | None = None) -> 
     ax.xaxis.set_label_position("top")
     found = f"{test.name} test p = {test.p_value:.2g}"
     found += "" if test.name == "sign" else f", critical difference {test.critical_difference:.2f}"
-    score = for_matplotlib(heading(study.rank_by))
+    score = for_matplotlib(heading(comparison.rank_by))
     ax.set_xlabel(f"Mean rank by {score} over {test.n_sets} data sets\n{found}", labelpad=10)
-    keep(ax, study.ranks.assign(critical_difference=test.critical_difference, p_value=test.p_value))
+    keep(ax, comparison.ranks.assign(critical_difference=test.critical_difference, p_value=test.p_value))
     return ax
