@@ -26,3 +26,22 @@ def _compile_cache(request):
     folder = str(cache.mkdir(f"jax-{jax.__version__}")) if cache else tempfile.mkdtemp()
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@pytest.fixture(scope="session")
+def _compiled():
+    events = []
+
+    def listen(event, duration, **details):
+        if event.endswith("backend_compile_duration"):
+            events.append(details)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    return events
+
+
+@pytest.fixture
+def compilations(_compiled):
+    """What JAX has compiled since the test began, or since it cleared this list."""
+    _compiled.clear()
+    return _compiled

@@ -4,10 +4,20 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
 IRIS, WINE, CANCER = (load(return_X_y=True) for load in (load_iris, load_wine, load_breast_cancer))
+
+
+def with_qda_peer(case, **settings):
+    """The parameters `case(peer)`, for scikit-learn's QDA by maximum likelihood, which older releases lack."""
+    peer = QuadraticDiscriminantAnalysis(**settings)
+    has_mle = hasattr(peer, "solver")
+    skip = pytest.mark.skipif(not has_mle, reason="this scikit-learn divides by n − 1")
+    return pytest.param(*case(peer.set_params(solver="eigen") if has_mle else peer), marks=skip)
 
 
 def overlapping(seed=0, n=150):

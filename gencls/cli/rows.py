@@ -101,9 +101,7 @@ class Rows:
     def _split(self, frame: pd.DataFrame) -> Batch:
         y, weights = (None if name is None else frame[name] for name in (self.target, self.weight))
         # As text, levels such as postcodes would be refused for numbers of the wrong type.
-        X = frame[self.features]
-        for name in self.categorical:
-            X[name] = X[name].astype("category")
+        X = frame[self.features].astype(dict.fromkeys(self.categorical, "category"))
         if weights is not None and not (weights >= 0).all():
             line = (weights >= 0).idxmin()
             raise ValueError(

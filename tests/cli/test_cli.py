@@ -34,6 +34,10 @@ def test_the_module_runs_and_reports_its_status():
     assert "DATA" in done.stderr
 
 
+def test_the_version_is_the_package_s(run):
+    assert run("--version").out.split() == ["gencls", gencls.__version__]
+
+
 def test_labels_stay_text(run, table):
     table.replace({"a": "=1+1", "b": "[red]\x1b[2J"}).to_csv("data.csv", index=False)
     fitted = run("fit data.csv --target kind --model lda -o model")

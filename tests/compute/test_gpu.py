@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from examples import assert_same_fit, clusters, overlapping
+from examples import assert_same_fit, clusters, overlapping, with_qda_peer
 from numpy.testing import assert_allclose
 from sklearn import discriminant_analysis, linear_model, naive_bayes
 
@@ -23,7 +23,7 @@ def on_gpu(array):
     ("model", "peer", "atol"),
     [
         (LDA(), discriminant_analysis.LinearDiscriminantAnalysis(solver="lsqr"), 1e-9),
-        (QDA(), discriminant_analysis.QuadraticDiscriminantAnalysis(solver="eigen"), 1e-9),
+        with_qda_peer(lambda peer: (QDA(), peer, 1e-9)),
         (GaussianNB(), naive_bayes.GaussianNB(var_smoothing=0), 1e-9),
         (LogisticRegression(), linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-10), 1e-3),
     ],

@@ -19,7 +19,7 @@ EXPECTED = pd.DataFrame(
     {
         "size": [1.5, -2.25, np.nan, 0.001],
         "mass": [3750.0, 950.0, 1200.0, 4000.0],
-        "site": ["Nörd", "Süd", "Süd", None],
+        "site": ["Nörd", "Süd", "Süd", np.nan],
         "kind": ["a", "b", "a", "b"],
     }
 )
@@ -295,7 +295,7 @@ def test_new_rows_are_read_as_the_model_saw_them(save):
     levels = {"zone": ["01", "02"], "grade": [1, 2], "region": ["EU", "NA"]}
     frame = as_fitted(path, names, levels)
     assert list(frame.columns) == names
-    assert frame.fillna(-1).to_numpy().tolist() == [[5, "01", 2, "NA", 1], [-1, "02", 1, "EU", 0]]
+    assert frame.to_numpy(object, na_value=-1).tolist() == [[5, "01", 2, "NA", 1], [-1, "02", 1, "EU", 0]]
 
 
 def test_new_rows_that_do_not_fit_the_model(save):

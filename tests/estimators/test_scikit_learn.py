@@ -6,7 +6,7 @@ import joblib
 import numpy as np
 import pytest
 import scipy.sparse
-from examples import clusters, overlapping
+from examples import clusters, overlapping, with_qda_peer
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import discriminant_analysis, linear_model, mixture, naive_bayes
 from sklearn.base import clone
@@ -20,9 +20,6 @@ from gencls import LDA, QDA, GaussianMixture, GaussianNB, LogisticRegression, Na
 X, Y = overlapping()
 COUNTS = np.random.RandomState(0).poisson(1 + np.eye(6)[Y])
 SHARES = [0.6, 0.3, 0.1]
-QDA_PEER = discriminant_analysis.QuadraticDiscriminantAnalysis(priors=SHARES, store_covariance=True)
-if hasattr(QDA_PEER, "solver"):
-    QDA_PEER.solver = "eigen"
 
 
 @pytest.mark.parametrize("labels", [Y > 0, Y], ids=["two classes", "three classes"])
@@ -44,11 +41,14 @@ def test_c_is_one_over_twice_lam(C, labels):
             discriminant_analysis.LinearDiscriminantAnalysis(solver="lsqr"),
             {"pi": "priors_", "mu": "means_", "Sigma": "covariance_"},
         ),
-        pytest.param(
-            QDA(class_prior=SHARES),
-            QDA_PEER,
-            {"pi": "priors_", "mu": "means_", "Sigma": "covariance_"},
-            marks=pytest.mark.skipif(not hasattr(QDA_PEER, "solver"), reason="it has no MLE before 1.8"),
+        with_qda_peer(
+            lambda peer: (
+                QDA(class_prior=SHARES),
+                peer,
+                {"pi": "priors_", "mu": "means_", "Sigma": "covariance_"},
+            ),
+            priors=SHARES,
+            store_covariance=True,
         ),
         (
             GaussianNB(class_prior=SHARES),

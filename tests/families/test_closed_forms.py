@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from examples import IRIS, WINE, overlapping
+from examples import IRIS, WINE, overlapping, with_qda_peer
 from numpy.testing import assert_allclose
 from scipy import linalg, optimize, stats
 from scipy.special import multigammaln, softmax
@@ -13,7 +13,7 @@ from gencls import LDA, QDA, GaussianNB, priors
 X, Y = overlapping()
 PEERS = [
     (LDA, discriminant_analysis.LinearDiscriminantAnalysis(solver="lsqr")),
-    (QDA, discriminant_analysis.QuadraticDiscriminantAnalysis()),
+    with_qda_peer(lambda peer: (QDA, peer)),
     (GaussianNB, naive_bayes.GaussianNB(var_smoothing=0)),
 ]
 FIXED = {"mean": [0.5, 0, 1, -1], "kappa": 0.7, "nu": 7.5, "psi": [1.0, 2, 3, 4], "class_concentration": 1.5}

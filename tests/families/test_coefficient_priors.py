@@ -140,6 +140,8 @@ def test_firth_is_finite_where_the_warning_names_it_and_has_fisher_s_errors():
 def test_the_elastic_net_and_its_zeros_are_scikit_learn_s(y, share):
     model = mode(priors.Lasso(10 * share, ridge=5 * (1 - share), standardize=False), X, y)
     peer = linear_model.LogisticRegression(solver="saga", l1_ratio=share, tol=1e-11, max_iter=10**5)
+    if getattr(peer, "penalty", None) == "l2":  # Older releases need to be told.
+        peer.penalty = "elasticnet"
     peer.fit(X, y, np.full(150, 0.1))
     assert_allclose(model.coef_, peer.coef_, atol=1e-6)
     assert_array_equal(model.coef_ == 0, peer.coef_ == 0)

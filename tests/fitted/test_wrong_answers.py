@@ -79,7 +79,7 @@ def test_sampled_numbers_follow_the_sampled_levels():
     table["rent"] = table["town"].map({"ayr": 0, "bath": 5, "cork": -3}) + labels + rng.normal(size=2000)
     rows, _ = LDA().fit(table, labels).sample(20_000, random_state=0)
     for statistic in "mean", "std":
-        expected, found = (one.groupby("town")["rent"].agg(statistic) for one in (table, rows))
+        expected, found = (one.groupby("town", observed=True)["rent"].agg(statistic) for one in (table, rows))
         assert_allclose(found, expected, atol=0.08)
     assert_array_equal(rows["abroad"], rows["town"] == "cork")
 

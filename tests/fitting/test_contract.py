@@ -79,19 +79,6 @@ def cases():
             )
 
 
-@pytest.fixture
-def compilations():
-    events = []
-
-    def listen(event, duration, **details):
-        if event.endswith("backend_compile_duration"):
-            events.append(details)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    yield events
-    jax.monitoring.unregister_event_duration_listener(listen)
-
-
 def test_the_compilation_counter_counts(compilations):
     jax.jit(lambda x: x + 1)(1.0)
     assert compilations

@@ -3,7 +3,6 @@
 import itertools
 import warnings
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -215,21 +214,13 @@ def test_auto_takes_it_and_the_seed_fixes_the_draws():
     assert not np.array_equal(first.draws_["Sigma"], other.draws_["Sigma"])
 
 
-def test_it_compiles_nothing_beyond_the_survey():
+def test_it_compiles_nothing_beyond_the_survey(compilations):
     X, y = small(7, 40)
     X[:5, 2], y[5:9] = np.nan, np.nan
     bayes(QDA(), SHORT).fit(X[:, :6], y)
-    events = []
-
-    def listen(event, duration, **details):
-        events.append(event)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        bayes(QDA(), SHORT).fit(X, y)
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
-    assert not [event for event in events if event.endswith("backend_compile_duration")]
+    compilations.clear()
+    bayes(QDA(), SHORT).fit(X, y)
+    assert compilations == []
 
 
 def rare_level():

@@ -7,7 +7,7 @@ from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
 from statistics import mode
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,8 @@ CHARACTERS_PER_CELL = 8
 FIRST_ROWS = 200  # They show the dialect, and then which columns need not be read as text.
 _PADDED = re.compile(rb"0(?<![0-9.]0)(?<![eE][-+]0)[0-9]")  # It starts with a plain byte, for speed.
 _BLANK_ROW = re.compile(f"{LINE_END}[{PADDING}{FIELD_END}]*+{LINE_END}")
+# Before 3.1, pandas by default drops a number's last digits, and all of them after 17 leading zeros.
+EVERY_DIGIT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 
 
 class Delimited(Source):
@@ -110,6 +112,7 @@ def _columns(rows: bytes, wanted: Collection[int], numeric: Numerics) -> dict[in
         keep_default_na=False,
         skipinitialspace=True,
         low_memory=False,
+        **EVERY_DIGIT,
     )
     # Text keeps the spelling of whatever is not a finite number, for the message.
     spoilt = [j for j in stored if frame[j].dtype.kind not in "if" or np.isinf(frame[j].to_numpy()).any()]

@@ -36,11 +36,11 @@ def confusion_matrix(
     key, classes = keys_of(table)[0], pd.Index(comparison.classes, dtype=object)
     lines, n_classes = said[key], len(classes)
     if "predicted" in lines:
-        predicted = classes.get_indexer(lines["predicted"].astype(object))
+        predicted = classes.get_indexer(pd.Index(lines["predicted"], dtype=object))
     else:
         predicted = lines[[probability_column(label) for label in classes]].to_numpy().argmax(axis=1)
     counts = np.zeros((n_classes, n_classes))
-    np.add.at(counts, (classes.get_indexer(lines["y"].astype(object)), predicted), lines["weight"])
+    np.add.at(counts, (classes.get_indexer(pd.Index(lines["y"], dtype=object)), predicted), lines["weight"])
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, np.nan)
 
