@@ -13,7 +13,7 @@ IRIS, WINE, CANCER = (load(return_X_y=True) for load in (load_iris, load_wine, l
 
 
 def with_qda_peer(case, **settings):
-    """The parameters `case(peer)`, for scikit-learn's QDA by maximum likelihood, which older releases lack."""
+    """`case(peer)` as parameters, for scikit-learn's QDA by maximum likelihood, which older releases lack."""
     peer = QuadraticDiscriminantAnalysis(**settings)
     has_mle = hasattr(peer, "solver")
     skip = pytest.mark.skipif(not has_mle, reason="this scikit-learn divides by n − 1")

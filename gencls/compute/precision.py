@@ -53,7 +53,7 @@ def in_float64(function: Callable[P, T]) -> Callable[P, T]:
                 if getattr(jax.config, flag) != value:
                     stack.enter_context(switch(value))
             if not jax.sharding.get_abstract_mesh().empty:
-                stack.enter_context(jax.set_mesh(None))
+                stack.enter_context(jax.set_mesh(jax.sharding.Mesh(np.empty((), object), ())))
             if placement.accelerator() is not None and placement.default() is None:
                 stack.enter_context(placement.starting_on_the_host())
             return function(*args, **kwargs)

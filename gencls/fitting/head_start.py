@@ -64,7 +64,7 @@ def with_head_start(target: Objective, n_rows: int, by_class: Moments | None) ->
 
 
 class _Sample(LogisticObjective):
-    """Its curvature only sets the coordinates, so float32 and a symmetric product serve, at a fifth the cost."""
+    """Its curvature only sets the coordinates, so float32 and a symmetric product serve."""
 
     def information(self, params: Params) -> np.ndarray:
         return self.passes[0].rows.fold(partial(_rough_information, params))

@@ -73,6 +73,8 @@ def _request_weights(part: Any) -> None:
     for method in "fit", "score":
         if _request(part, method) is None and hasattr(part, f"set_{method}_request"):
             getattr(part, f"set_{method}_request")(sample_weight=True)
+    if isinstance(part, Pipeline):  # Before scikit-learn 1.8, it must ask on behalf of its last step.
+        part.set_score_request(sample_weight=True)
     if getattr(part, "scoring", None) is not None:
         part.scoring = _weighted_scoring(part.scoring)
 
@@ -83,6 +85,8 @@ def _weighted_scoring(scoring: Any) -> Any:
     if isinstance(scoring, Mapping):
         return {name: _weighted_scoring(one) for name, one in scoring.items()}
     scorer = get_scorer(scoring)
-    if hasattr(scorer, "set_score_request") and _request(scorer, "score") is None:
+    # Before scikit-learn 1.9, a scorer that has not been asked shows no request at all.
+    takes_them = hasattr(scorer, "set_score_request") and scorer._accept_sample_weight()
+    if takes_them and _request(scorer, "score") in (None, "absent"):
         scorer.set_score_request(sample_weight=True)
     return scorer
