@@ -104,7 +104,7 @@ class Batches:
     def sample(self, step: int) -> "Batches":
         """A copy of one row in every `step`, weighted to stand for the others."""
         copies = (
-            Batch(np.require(read(X), requirements="CW"), y, step * weight)
+            Batch(np.require(read(X), requirements=["C", "W"]), y, step * weight)
             for X, y, weight in self.thinned(step)
         )
         return Batches.of(
