@@ -11,8 +11,10 @@ import numpy as np
 from gencls import linalg
 from gencls.analytic.moments import Sums, weighted_outer
 from gencls.analytic.structure import Structure
-from gencls.arrays import added_at, namespace, rows_times, special
+from gencls.arrays import added_at, barrier, namespace, rows_times, special
 from gencls.compute import devices
+
+MOST_UNROLLED = 32  # With more columns the product is most of the work, and unrolling slows the compiling.
 
 
 class Factored(NamedTuple):
@@ -82,12 +84,22 @@ def distances(structure: Structure, classes: Factored, X: Any, most_missing: int
         # |Σ_oo| = |Σ| |Λ_mm|, for observed cells o, missing cells m and Λ = Σ⁻¹.
         log_det_whitener = log_det_whitener - linalg.log_det_from(holes.root).mT / 2
         n_seen = (~xp.isnan(X)).sum(1, keepdims=True)
+    elif xp is not np and devices.on_cpu() and not stack and X.shape[1] <= MOST_UNROLLED:
+        return Distances(_unrolled_squares(mu, whitener, X), log_det_whitener, X.shape[1])
     else:
         n_seen = X.shape[1]
         side_by_side = whitener.reshape(*stack, -1, n_seen).mT
         projected = rows_times(X, side_by_side).reshape(*stack, len(X), -1, n_seen)
         white = projected - (whitener @ mu[..., None])[..., None, :, :, 0]
     return Distances((white**2).sum(-1), log_det_whitener, n_seen)
+
+
+def _unrolled_squares(mu: Any, whitener: Any, X: Any) -> Any:
+    """With the rows last and the sum written out, XLA makes one vector loop of it, at twice the speed."""
+    d = X.shape[1]
+    projected = (whitener.reshape(-1, d) @ barrier(X.T)).reshape(-1, d, len(X))
+    centre = whitener @ mu[..., None]
+    return barrier(sum((projected[:, j] - centre[:, j]) ** 2 for j in range(d))).T
 
 
 def _radial(classes: Factored, squared: Any, p: Any) -> Any:

@@ -55,8 +55,8 @@ def fit_dataset(recipe: Recipe, data: Dataset, target_name: str | None, started:
     refuse_all_constant(data.schema.width)
     seed = seed_from(recipe.goal.random_state)
     if data.batches.place is not Place.PROCESSES:
-        # On small matrices, more threads only wait for each other.
-        with one_blas_thread if data.is_small and data.schema.width <= FEW_COLUMNS else nullcontext():
+        # On small matrices, more threads only wait for each other, and spin on through our passes.
+        with one_blas_thread if data.schema.width <= FEW_COLUMNS else nullcontext():
             return carry_out(recipe.plan(data, seed), target_name, started)
     # A later summary or save on one process must not need the others.
     return carry_out(recipe.plan(data, int(from_each(lambda: seed)[0])), target_name, started).without_rows()
