@@ -91,7 +91,7 @@ WORKLOADS = {
         tolerance=1e-6,
     ),
     "mixture": Workload(
-        "mixture", GaussianMixture(8, n_init=1, solver=TEN_STEPS), (1_000_000, 20, 8), separation=1
+        "mixture, 4 starts", GaussianMixture(8, n_init=4, solver=TEN_STEPS), (500_000, 20, 8), separation=1
     ),
     "mda": Workload("MixtureDiscriminant", MixtureDiscriminant(2, n_init=1, solver=TEN_STEPS), MEDIUM),
     "blend": Workload("LDA, blended", LDA(generative_weight=0.5), (200_000, 20, 4), tolerance=1e-6),

@@ -23,10 +23,14 @@ MAPS_PER_PIECE = 3  # Beside each piece of machine code lie its constants and it
 MOST_VERSIONS = 250  # For where code takes no maps, or the system does not list them.
 FEWEST_VERSIONS = 8  # However large they are, the kernels of one loop must not push each other out.
 
-_quick_compile: dict[str, int] = {
+_lean_compile: dict[str, int] = {"xla_cpu_parallel_codegen_split_count": 2} | (
+    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 12) else {}
+)
+"""Optimised code in half the time, which is as fast on small arrays."""
+_quick_compile = _lean_compile | {
     "xla_backend_optimization_level": 0,
     "xla_cpu_parallel_codegen_split_count": 1,
-} | ({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 12) else {})
+}
 _clock = count()
 
 
@@ -49,7 +53,7 @@ class Jitted:
         self._options = options | {"static_argnums": tuple(range(static))}
 
     def __call__(self, *args: Any) -> Any:
-        return self.sized(math.inf if self._quick_code else None, *args)
+        return self.sized(None, *args)
 
     def sized(self, cells: float | None, *args: Any) -> Any:
         """Call it as part of a job of so many `cells`. None stands for the size of the arguments."""
@@ -64,9 +68,7 @@ class Jitted:
         shapes = tuple([getattr(leaf, "shape", ()) for leaf in leaves])
         is_small = (sum(map(math.prod, shapes)) if cells is None else cells) <= SMALL_CELLS
         key = self, args[: self._static], structure, shapes, is_small, placement.on_cpu()
-        version = _kept.versions.get(key) or _kept.add(
-            key, lambda: _Version(self.function, self._options, is_small)
-        )
+        version = _kept.versions.get(key) or _kept.add(key, lambda: self._new_version(is_small))
         version.last_used = next(_clock)
         kinds = tuple([(getattr(leaf, "dtype", None), getattr(leaf, "sharding", None)) for leaf in leaves])
         if kinds in version.kinds_seen:
@@ -76,17 +78,23 @@ class Jitted:
         finally:
             _kept.trim()
 
+    def _new_version(self, is_small: bool) -> "_Version":
+        effort = _lean_compile if self._quick_code else _quick_compile
+        return _Version(self.function, self._options, dict(effort) if is_small and placement.on_cpu() else {})
+
 
 class _Version:
     """A function's code for one set of shapes. JAX compiles it again for other types or devices."""
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any], is_small: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], options: dict[str, Any], compiler_options: dict[str, int]
+    ) -> None:
         @wraps(function)
         def own_copy(*args: Any) -> Any:  # JAX's caches are keyed, weakly, by the function.
             return function(*args)
 
         self._function, self._options, self._lock = own_copy, options, threading.Lock()
-        self._configure(dict(_quick_compile) if is_small and placement.on_cpu() else {})
+        self._configure(compiler_options)
         self.kinds_seen: set[Hashable] = set()
         self.pieces: frozenset[bytes] = frozenset()
         self.last_used = next(_clock)
@@ -119,6 +127,7 @@ class _Version:
                     raise
                 for name in self._compiler_options.keys() - known:
                     _quick_compile.pop(name, None)
+                    _lean_compile.pop(name, None)
                 self._configure(known)
 
 
