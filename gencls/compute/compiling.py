@@ -26,7 +26,7 @@ FEWEST_VERSIONS = 8  # However large they are, the kernels of one loop must not 
 _lean_compile: dict[str, int] = {"xla_cpu_parallel_codegen_split_count": 2} | (
     {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 12) else {}
 )
-"""Optimised code in half the time, which is as fast on small arrays."""
+"""Optimised code in half the time, which is as fast on a few thousand cells."""
 _quick_compile = _lean_compile | {
     "xla_backend_optimization_level": 0,
     "xla_cpu_parallel_codegen_split_count": 1,
@@ -41,15 +41,23 @@ class Jitted:
 
     Args:
         quick_code: Optimise whatever the size, as for a sampler's loop.
+        runs_once: Compile quickly for far larger arguments, since there is one run to gain from.
         static: How many leading arguments are static.
         options: Passed on to `jax.jit`.
     """
 
     def __init__(
-        self, function: Callable[..., Any], *, quick_code: bool = False, static: int = 0, **options: Any
+        self,
+        function: Callable[..., Any],
+        *,
+        quick_code: bool = False,
+        runs_once: bool = False,
+        static: int = 0,
+        **options: Any,
     ) -> None:
         update_wrapper(self, function)
         self.function, self._quick_code, self._static = function, quick_code, static
+        self._most_small_cells = SMALL_CELLS * (16 if runs_once else 1 / 8 if quick_code else 1)
         self._options = options | {"static_argnums": tuple(range(static))}
 
     def __call__(self, *args: Any) -> Any:
@@ -66,7 +74,7 @@ class Jitted:
 
     def _run(self, cells: float | None, args: tuple[Any, ...], leaves: list[Any], structure: Any) -> Any:
         shapes = tuple([getattr(leaf, "shape", ()) for leaf in leaves])
-        is_small = (sum(map(math.prod, shapes)) if cells is None else cells) <= SMALL_CELLS
+        is_small = (sum(map(math.prod, shapes)) if cells is None else cells) <= self._most_small_cells
         key = self, args[: self._static], structure, shapes, is_small, placement.on_cpu()
         version = _kept.versions.get(key) or _kept.add(key, lambda: self._new_version(is_small))
         version.last_used = next(_clock)

@@ -66,9 +66,11 @@ def to_host(tree: Any) -> Any:
     return jax.tree.map(np.asarray, tree)
 
 
-def compiled(function: Callable[..., Any], *, quick_code: bool = False) -> Callable[..., Any]:
+def compiled(
+    function: Callable[..., Any], *, quick_code: bool = False, runs_once: bool = False
+) -> Callable[..., Any]:
     """JIT-compile a function for calls from the host: float64 inside, NumPy out. See `Jitted`."""
-    jitted = Jitted(function, quick_code=quick_code)
+    jitted = Jitted(function, quick_code=quick_code, runs_once=runs_once)
 
     @wraps(function)
     @in_float64

@@ -15,6 +15,7 @@ from gencls.result import Params
 MOST_DENSE_PARAMETERS = 3000
 CURVATURE_ROWS = 16_000
 FLATTEST = 1e-13  # Relative curvature below this is rounding error.
+MOST_DIFFERENCED, NUDGE, FLATTEST_DIFFERENCED = 100, 1e-5, 1e-6
 
 
 def principal_curvatures(objective: Objective, u: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -30,9 +31,26 @@ def covariance_root(objective: Objective, u: np.ndarray) -> np.ndarray | None:
     found = principal_curvatures(objective, u)
     if found is None or found[0][0] <= FLATTEST * found[0][-1]:
         return None
-    curvatures, directions = found
-    # The symmetric root is unique, so draws from it do not depend on the eigensolver's choices.
-    return directions / np.sqrt(curvatures * objective.total_weight) @ directions.T
+    return _root(*found, objective.total_weight)
+
+
+def rough_covariance_root(objective: Objective, u: np.ndarray) -> np.ndarray | None:
+    """As `covariance_root`, for coordinates. Differences of the gradient spare compiling the Hessian."""
+    if len(u) <= MOST_DIFFERENCED and not objective.passes:
+        ahead, behind = (
+            np.array([objective.loss_and_gradient(u + nudge)[1] for nudge in step * np.eye(len(u))])
+            for step in (NUDGE, -NUDGE)
+        )
+        if np.isfinite(hessian := (ahead - behind) / (2 * NUDGE)).all():
+            curvatures, directions = np.linalg.eigh((hessian + hessian.T) / 2)
+            if curvatures[0] > FLATTEST_DIFFERENCED * abs(curvatures[-1]):
+                return _root(curvatures, directions, objective.total_weight)
+    return covariance_root(objective, u)
+
+
+def _root(curvatures: np.ndarray, directions: np.ndarray, total_weight: float) -> np.ndarray:
+    """The symmetric root is unique, so draws from it do not depend on the eigensolver's choices."""
+    return directions / np.sqrt(curvatures * total_weight) @ directions.T
 
 
 @compiled

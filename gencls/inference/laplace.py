@@ -3,7 +3,7 @@
 import numpy as np
 
 from gencls.inference import lbfgs
-from gencls.inference.curvature import MOST_DENSE_PARAMETERS, covariance_root
+from gencls.inference.curvature import MOST_DENSE_PARAMETERS, covariance_root, rough_covariance_root
 from gencls.inference.objective import Objective
 from gencls.messages import Setting, say
 from gencls.result import Report, Result, mean_of
@@ -40,5 +40,5 @@ def whitened(objective: Objective, start: np.ndarray) -> tuple[Objective, np.nda
     if len(start) > MOST_PARAMETERS_TO_WHITEN or not objective.problem.has_peak:
         return objective, start
     peak = lbfgs.minimise(objective, LBFGS(max_iter=1000, tol=1e-6), start)
-    root = covariance_root(objective, peak.u) if peak.converged else None
+    root = rough_covariance_root(objective, peak.u) if peak.converged else None
     return (objective, start) if root is None else (objective.rebased(peak.u, root), np.zeros(len(start)))

@@ -177,7 +177,7 @@ def _evaluate(problem: Problem, u: Any) -> tuple[Params, Any]:
     return params, log_likelihood(problem.terms, params)
 
 
-@compiled
+@partial(compiled, runs_once=True)
 def _constrain_draws(problem: Problem, u: Any) -> tuple[Params, Any]:
     draws = jax.vmap(jax.vmap(partial(constrain, problem)))(u)
     return draws, log_likelihood(problem.terms, jax.tree.map(lambda value: value.mean((0, 1)), draws))

@@ -196,7 +196,9 @@ def test_only_small_jobs_are_compiled_quickly(compiler_options):
         assert_allclose(map_rows(block_rows, np.empty(1), rows)[:, 0], rows.sum(1))
     compiled(jnp.exp, quick_code=True)(few)
     Batches.of([Batch(few, np.zeros(1000), np.ones(1000))] * 50).sum(weighted_total, np.empty(1))
-    assert list(map(bool, compiler_options)) == [True, True, False, False, False, False]
+    compiled(jnp.exp, runs_once=True)(many)
+    is_unoptimised = [options.get("xla_backend_optimization_level") == 0 for options in compiler_options]
+    assert is_unoptimised == [True, True, False, False, False, False, True]
 
 
 @cpu_only
