@@ -99,7 +99,8 @@ def _unrolled_squares(mu: Any, whitener: Any, X: Any) -> Any:
     d = X.shape[1]
     projected = (whitener.reshape(-1, d) @ barrier(X.T)).reshape(-1, d, len(X))
     centre = whitener @ mu[..., None]
-    return barrier(sum((projected[:, j] - centre[:, j]) ** 2 for j in range(d))).T
+    squares: Any = sum((projected[:, j] - centre[:, j]) ** 2 for j in range(d))
+    return barrier(squares).T
 
 
 def _radial(classes: Factored, squared: Any, p: Any) -> Any:
