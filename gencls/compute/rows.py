@@ -112,19 +112,16 @@ class Resident(NamedTuple):
                 return None
             layout = Layout.of(X)
 
+            def views(spans: list[slice]) -> list[Any]:
+                return list(_with_labels(X, y, weight, spans, layout, reuses_buffer=False))
+
             def send(spans: list[slice]) -> list[Any]:
                 rows = _with_labels(X, y, weight, spans, layout, reuses_buffer=False)
-                return (
-                    list(rows) if is_shared else [jax.block_until_ready(jax.device_put(one)) for one in rows]
-                )
+                return [jax.block_until_ready(jax.device_put(one)) for one in rows]
 
             shares = _shares(X, layout)
-            return cls(
-                device,
-                layout,
-                list(map(send, shares)) if is_shared else devices.in_parallel(send, shares),
-                len(y),
-            )
+            held = list(map(views, shares)) if is_shared else devices.in_parallel(send, shares)
+            return cls(device, layout, held, len(y))
 
     @in_float64
     def sum(self, kernel: Kernel, constants: Any) -> Any:

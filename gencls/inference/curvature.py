@@ -15,7 +15,9 @@ from gencls.result import Params
 MOST_DENSE_PARAMETERS = 3000
 CURVATURE_ROWS = 16_000
 FLATTEST = 1e-13  # Relative curvature below this is rounding error.
-MOST_DIFFERENCED, NUDGE, FLATTEST_DIFFERENCED = 100, 1e-5, 1e-6
+MOST_DIFFERENCED = 100  # Each parameter costs two gradients.
+NUDGE = 1e-5
+FLATTEST_DIFFERENCED = 1e-6  # Differences cannot be trusted to tell a flatter direction from a flat one.
 
 
 def principal_curvatures(objective: Objective, u: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

@@ -199,6 +199,7 @@ def test_only_small_jobs_are_compiled_quickly(compiler_options):
     compiled(jnp.exp, runs_once=True)(many)
     is_unoptimised = [options.get("xla_backend_optimization_level") == 0 for options in compiler_options]
     assert is_unoptimised == [True, True, False, False, False, False, True]
+    assert list(map(bool, compiler_options)) == [True, True, False, False, True, False, True]
 
 
 @cpu_only
